@@ -1,0 +1,3 @@
+from lipdyna.cli.main import main
+
+main()

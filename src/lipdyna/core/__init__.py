@@ -1,0 +1,1 @@
+"""Arrays, networks and errors that every other layer uses."""

@@ -1,0 +1,42 @@
+"""Parameters together with the state of their optimiser."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+from lipdyna.core.types import Tree
+
+
+class Trained(NamedTuple):
+    params: Tree
+    moments: Tree
+
+
+@dataclass(frozen=True)
+class Adam:
+    learning_rate: float
+    weight_decay: float = 0.0
+    max_gradient_norm: float = 0.0
+
+    def _transformation(self) -> optax.GradientTransformation:
+        adam = optax.adamw(self.learning_rate, weight_decay=self.weight_decay)
+        if self.max_gradient_norm:
+            return optax.chain(optax.clip_by_global_norm(self.max_gradient_norm), adam)
+        return adam
+
+    def init(self, params: Tree) -> Trained:
+        # Zeros made by JAX would cost one compilation per shape.
+        shapes = jax.eval_shape(self._transformation().init, params)
+        return Trained(params, jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes))
+
+    def step(self, trained: Trained, gradients: Tree) -> Trained:
+        updates, moments = self._transformation().update(gradients, trained.moments, trained.params)
+        return Trained(optax.apply_updates(trained.params, updates), moments)
+
+
+def move_towards(average: Tree, params: Tree, rate: float) -> Tree:
+    """One step of an exponential moving average."""
+    return optax.incremental_update(params, average, rate)

@@ -1,0 +1,116 @@
+"""Fit a world's networks to real transitions."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from lipdyna.core.mlp import Layers
+from lipdyna.core.optimiser import Adam, Trained, move_towards
+from lipdyna.core.replay import Replay
+from lipdyna.core.scaling import Scales
+from lipdyna.core.transitions import Batch
+from lipdyna.dynamics.calibration import measure
+from lipdyna.dynamics.world import World, WorldState
+
+STEPS_PER_CALL = 10
+MAX_HOLDOUT_ROWS = 5000
+PATIENCE_EPOCHS = 5
+MIN_GAIN = 0.01
+RECENT_ROWS = 2000
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+class FitState(NamedTuple):
+    world: WorldState  # holds the averaged weights, which make the predictions
+    trained: Trained
+
+
+def held_out(rows: int, fraction: float) -> np.ndarray:
+    """Which rows the model never trains on.
+
+    Each row has a fixed rank and the cut-off only falls, so a row once trained on is never held out.
+    The ranks have no period that could line up with the length of an episode.
+    """
+    rank = np.arange(1, rows + 1) * GOLDEN_RATIO % 1
+    return rank < min(fraction, MAX_HOLDOUT_ROWS / rows)
+
+
+@dataclass(frozen=True)
+class Fitter:
+    world: World
+    optimiser: Adam
+    batch_size: int = 256
+    holdout: float = 0.0
+    averaging_rate: float = 1.0
+    recent_fraction: float = 0.0
+
+    def init(self, rng: np.random.Generator) -> FitState:
+        world = self.world.init(rng)
+        return FitState(world, self.optimiser.init(jax.tree.map(np.copy, world.members)))
+
+    def fit(
+        self, state: FitState, scales: Scales, replay: Replay, rows: int, steps: int, rng: np.random.Generator
+    ) -> FitState:
+        """Take `steps` gradient steps on the first `rows` transitions, or fewer if a holdout says stop."""
+        holdout = held_out(rows, self.holdout)
+        training = np.flatnonzero(~holdout)
+        if not holdout.any():
+            return self._train(state, scales, replay, training, steps, rng)
+
+        def score(state: FitState) -> np.ndarray:
+            error, _ = measure(self.world, state.world, scales, replay, np.flatnonzero(holdout))
+            return np.square(error).mean(axis=(1, 2))
+
+        epoch = min(steps, _calls(len(training) / self.batch_size) * STEPS_PER_CALL)
+        best, best_score, stale_epochs = jax.tree.map(np.array, state.world.members), score(state), 0
+        for done in range(0, steps, epoch):
+            state = self._train(state, scales, replay, training, min(epoch, steps - done), rng)
+            new_score = score(state)
+            stale_epochs = 0 if (new_score < (1 - MIN_GAIN) * best_score).any() else stale_epochs + 1
+            better = new_score < best_score
+            best_score[better] = new_score[better]
+            for kept, new in zip(jax.tree.leaves(best), jax.tree.leaves(state.world.members), strict=True):
+                kept[better] = np.asarray(new)[better]
+            if stale_epochs == PATIENCE_EPOCHS:
+                break
+        elites = np.argsort(best_score)[: self.world.elites].astype(np.int32)
+        world = state.world._replace(members=best, elites=elites)
+        return jax.device_put(FitState(world, state.trained._replace(params=jax.tree.map(np.copy, best))))
+
+    def _train(
+        self,
+        state: FitState,
+        scales: Scales,
+        replay: Replay,
+        training: np.ndarray,
+        steps: int,
+        rng: np.random.Generator,
+    ) -> FitState:
+        earliest = np.zeros(self.batch_size, int)
+        earliest[: round(self.recent_fraction * self.batch_size)] = max(0, len(training) - RECENT_ROWS)
+        average, trained = state.world.members, state.trained
+        for _ in range(_calls(steps)):
+            picks = rng.integers(
+                earliest, len(training), (STEPS_PER_CALL, self.world.members, self.batch_size)
+            )
+            average, trained = self._descend(average, trained, scales, replay[training[picks]])
+        return FitState(state.world._replace(members=average), trained)
+
+    @partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
+    def _descend(
+        self, average: Layers, trained: Trained, scales: Scales, batches: Batch
+    ) -> tuple[Layers, Trained]:
+        def step(carry: tuple[Layers, Trained], batch: Batch) -> tuple[tuple[Layers, Trained], None]:
+            average, trained = carry
+            gradients = jax.vmap(jax.grad(self.world.loss), (0, None, 0))(trained.params, scales, batch)
+            trained = self.optimiser.step(trained, gradients)
+            return (move_towards(average, trained.params, self.averaging_rate), trained), None
+
+        return jax.lax.scan(step, (average, trained), batches)[0]
+
+
+def _calls(steps: float) -> int:
+    return int(np.ceil(steps / STEPS_PER_CALL))

@@ -1,0 +1,106 @@
+"""Build the user's environment, and tell what kind it is."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import gymnasium as gym
+
+from lipdyna.core.errors import InputError, unknown_name
+from lipdyna.core.importing import import_object, name_of
+
+EnvSource: TypeAlias = str | gym.Env | Callable[..., gym.Env]
+
+
+def make_env(source: EnvSource, **options: Any) -> gym.Env:
+    """The environment of an id, a `module:factory` string, a factory or an instance."""
+    if isinstance(source, str):
+        env = _make_named(source, options)
+    else:
+        env = source(**options) if callable(source) else source  # type: ignore[assignment]
+    if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "num_envs"):
+        raise InputError(f"{type(env).__name__} is a vector environment; pass a single environment")
+    if not isinstance(env, gym.Env):
+        raise InputError(
+            f"expected a gymnasium.Env, not {type(env).__name__}; an environment of the old gym package, "
+            "with a four-value step, needs shimmy's GymV21CompatibilityV0"
+        )
+    return env
+
+
+@contextmanager
+def opened(source: EnvSource, **options: Any) -> Iterator[gym.Env]:
+    """The environment, closed afterwards unless it is the caller's own instance."""
+    env = make_env(source, **options)
+    try:
+        yield env
+    finally:
+        if env is not source:
+            env.close()
+
+
+def make_registered(env_id: str, **options: Any) -> gym.Env:
+    """The environment of an id in Gymnasium's registry. It imports no module that the id names."""
+    if env_id.startswith("dm_control/"):
+        try:
+            import shimmy  # noqa: F401  (it registers the ids)
+        except ImportError as error:
+            raise InputError(f"{env_id} needs lipdyna's dm-control extra") from error
+    if env_id not in gym.registry:
+        raise unknown_name("environment", env_id, gym.registry)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            # Every step gets lipdyna's own checks, which accept more than Gymnasium's checker.
+            return gym.make(env_id, disable_env_checker=True, **options)
+    except (gym.error.Error, ImportError) as error:
+        raise InputError(f"cannot make {env_id}: {error}") from error
+
+
+def _make_named(source: str, options: dict[str, Any]) -> Any:
+    module, colon, name = source.rpartition(":")
+    if not colon:
+        return make_registered(source, **options)
+    if all(part.isidentifier() for part in name.split(".")):
+        factory = import_object(source)
+        return factory(**options) if callable(factory) else factory
+    import_object(module)  # Gymnasium's `module:Id-v0`, where the module registers the id
+    return make_registered(name, **options)
+
+
+def layers(env: gym.Env) -> Iterator[gym.Env]:
+    """The wrappers from the outside in, then the environment itself."""
+    yield env
+    if isinstance(env, gym.Wrapper):
+        yield from layers(env.env)
+
+
+def is_stock_simulator(env: gym.Env) -> bool:
+    """Whether none of it is the user's code. Only then are extra instances and steps known to be free."""
+    return all(
+        type(layer).__module__.startswith(("gymnasium.", "shimmy.dm_control")) for layer in layers(env)
+    )
+
+
+def registered_id(env: gym.Env) -> str | None:
+    """The id from which `gym.make` alone rebuilds this environment, if there is one."""
+    with warnings.catch_warnings(action="ignore"):
+        spec = env.spec
+    if spec is None or spec.id not in gym.registry or spec.additional_wrappers:
+        return None
+    stock = gym.registry[spec.id]
+    options = [{**candidate.kwargs, "render_mode": None} for candidate in (spec, stock)]
+    same = repr(options[0]) == repr(options[1]) and spec.max_episode_steps == stock.max_episode_steps
+    return spec.id if same else None
+
+
+def describe(source: EnvSource, env: gym.Env) -> str:
+    """A name that tells this environment from others when a run is resumed."""
+    if isinstance(source, str):
+        return source
+    return registered_id(env) or name_of(env.unwrapped)
+
+
+def time_limit(env: gym.Env) -> int | None:
+    limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    return min(limits, default=None)

@@ -1,0 +1,1 @@
+"""Actors, critics and the algorithms that train them."""

@@ -1,0 +1,1 @@
+"""Settings, the agent and the loops that drive it."""

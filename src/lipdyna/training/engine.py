@@ -1,0 +1,145 @@
+"""Turn real transitions into updates, on a schedule that depends on nothing but those transitions.
+
+It does not matter when the engine is asked to learn. That is what lets a run catch up from its last
+checkpoint and its transition log, and arrive exactly where it was.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from lipdyna.core.compilation import use_compilation_cache
+from lipdyna.core.errors import DivergenceError
+from lipdyna.core.replay import Replay
+from lipdyna.core.scaling import Scales
+from lipdyna.core.streams import Stream
+from lipdyna.core.transitions import Batch, packed_width, unpack
+from lipdyna.dynamics.calibration import calibrate
+from lipdyna.dynamics.fitting import FitState
+from lipdyna.envs.interface import Interface
+from lipdyna.envs.tasks import Task
+from lipdyna.learners.base import LearnerState, Lesson, Report
+from lipdyna.learners.policy import Policy
+from lipdyna.training.assembly import build_fitter, build_learner, build_world
+from lipdyna.training.config import Config
+from lipdyna.training.schedule import Clock, Schedule
+
+# Scales come from about this many rows, so that a refit costs the same however long the run.
+SCALING_ROWS = 20_000
+CALIBRATION_ROWS = 1024
+# No true value exceeds max |reward| / (1 - discount). This many times as much is divergence.
+DIVERGED = 100
+
+
+class EngineState(NamedTuple):
+    learner: LearnerState
+    model: FitState | None
+    scales: Scales
+
+
+class Engine:
+    def __init__(self, config: Config, interface: Interface, task: Task | None) -> None:
+        use_compilation_cache()
+        self.config, self.interface = config, interface
+        self.world = build_world(config, interface, task)
+        self.learner = build_learner(config, interface, self.world)
+        self.fitter = self.world and build_fitter(config, self.world)
+        self.replay = Replay(config.columns, interface.free_actions)
+        self.schedule = Schedule(config)
+        self.clock = Clock()
+        rng = Stream.INITIALISATION.generator(config.seed)
+        blank = unpack(
+            np.zeros((1, packed_width(config.columns, interface.free_actions)), "f"), config.columns
+        )
+        scales = Scales.fit(blank, self.replay.origin, config.standardise)
+        self.state = EngineState(self.learner.init(rng), self.fitter and self.fitter.init(rng), scales)
+
+    def add(self, rows: Batch, imported: bool) -> None:
+        self.replay.add(rows)
+        self.schedule.add(len(rows.reward), imported)
+
+    def round_is_due(self) -> bool:
+        self.clock = self.schedule.wind(self.clock)
+        return self.clock.owed_steps >= self.config.update_every
+
+    def learn_round(self) -> dict[str, float] | None:
+        """One round of updates, after a refit if one is due. A round with a refit returns its metrics."""
+        config, clock = self.config, self.clock
+        rng = Stream.LEARNING.generator(config.seed, clock.learned_steps)
+        refit = self.schedule.refit_is_due(clock)
+        metrics = self._refit(rng) if refit else {}
+        updates = config.update_every * config.updates_per_step
+        learner, report = self.learner.improve(self.state.learner, self._lesson(rng), updates)
+        self.state = self.state._replace(learner=learner)
+        report = jax.device_get(report)
+        self._check_for_divergence(report)
+        self.clock = self.schedule.after_round(clock, refit)
+        return metrics | self._metrics(report) if refit else None
+
+    @property
+    def updates(self) -> int:
+        return self.clock.learned_steps * self.config.updates_per_step
+
+    def policies(self) -> tuple[Policy, Policy]:
+        """The user's policy, and the one that explores."""
+        networks, inputs = self.state.learner.networks, self.state.scales.inputs
+        # The scales are relative to the replay's origin, and the policy takes the user's own values.
+        inputs = inputs._replace(mean=inputs.mean + self.replay.origin * bool(self.clock.fitted_rows))
+        averaged, latest = jax.tree.map(np.array, (networks.averaged_actor, networks.actor.params))
+        policy = Policy(self.interface, self.learner.actor_critic.actor, averaged, inputs)
+        return policy, replace(policy, layers=latest)
+
+    def _lesson(self, rng: np.random.Generator) -> Lesson:
+        world = self.state.model and self.state.model.world
+        return Lesson(self.replay, self.clock.rows, self.state.scales, world, rng)
+
+    def _refit(self, rng: np.random.Generator) -> dict[str, float]:
+        rows, fitted = self.clock.rows, self.clock.fitted_rows
+        sample = np.union1d(np.arange(0, fitted, fitted // SCALING_ROWS + 1), np.arange(fitted, rows))
+        scales = Scales.fit(self.replay[sample], self.replay.origin, self.config.standardise)
+        if fitted:
+            scales = scales.widened(self.state.scales)
+        self.state = self.state._replace(model=self._refit_model(scales, rng), scales=scales)
+        self.state = self.state._replace(
+            learner=self.learner.after_refit(self.state.learner, self._lesson(rng))
+        )
+        return {}
+
+    def _refit_model(self, scales: Scales, rng: np.random.Generator) -> FitState | None:
+        config, model, model_scales = self.config, self.state.model, self.state.scales
+        if self.fitter is None or model is None:
+            return None
+        rows, fitted = self.clock.rows, self.clock.fitted_rows
+        if not fitted or rows - fitted > 2 * (config.refit_every + config.update_every):
+            # The start or an import: fit to most of it first, and keep the rest unseen for calibration.
+            fitted, model_scales = rows - min((rows - fitted) // 10, CALIBRATION_ROWS), scales
+            model = self.fitter.fit(model, scales, self.replay, fitted, config.model_first_steps, rng)
+        if unseen := range(max(fitted, rows - CALIBRATION_ROWS), rows):
+            world = calibrate(
+                self.fitter.world, model.world, model_scales, self.replay, np.array(unseen), config.calibrate
+            )
+            model = model._replace(world=world)
+        return self.fitter.fit(model, scales, self.replay, rows, config.model_steps, rng)
+
+    def _check_for_divergence(self, report: Report) -> None:
+        scales = self.state.scales
+        largest = (np.abs(scales.reward_range).max() + scales.reward_unit) / (1 - self.config.discount)
+        if not (
+            np.isfinite(jax.tree.leaves(report)).all() and abs(report.critics.value) < DIVERGED * largest
+        ):
+            raise DivergenceError(
+                f"the critics diverged: their mean value is {report.critics.value:.3g}, "
+                f"and the rewards seen allow about {largest:.3g}"
+            )
+
+    def _metrics(self, report: Report) -> dict[str, float]:
+        learner, model = self.state.learner, self.state.model
+        metrics = report.critics._asdict() | {
+            "entropy": report.entropy,
+            "temperature": np.exp(np.asarray(learner.networks.log_temperature.params)),
+        }
+        if model is not None:
+            metrics |= {"noise_scale": np.mean(model.world.noise_scale), "dropped_rows": learner.dropped_rows}
+        return {name: float(value) for name, value in metrics.items()}
