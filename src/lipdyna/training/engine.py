@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from lipdyna.analysis.monitor import Monitor, Snapshot
 from lipdyna.core.compilation import use_compilation_cache
 from lipdyna.core.errors import DivergenceError
 from lipdyna.core.replay import Replay
@@ -25,12 +26,14 @@ from lipdyna.learners.policy import Policy
 from lipdyna.training.assembly import build_fitter, build_learner, build_world
 from lipdyna.training.config import Config
 from lipdyna.training.schedule import Clock, Schedule
+from lipdyna.training.stopwatch import Stopwatch
 
 # Scales come from about this many rows, so that a refit costs the same however long the run.
 SCALING_ROWS = 20_000
 CALIBRATION_ROWS = 1024
 # No true value exceeds max |reward| / (1 - discount). This many times as much is divergence.
 DIVERGED = 100
+DIAGNOSTICS_EVERY = 250
 
 
 class EngineState(NamedTuple):
@@ -49,6 +52,9 @@ class Engine:
         self.replay = Replay(config.columns, interface.free_actions)
         self.schedule = Schedule(config)
         self.clock = Clock()
+        self.monitor = Monitor(self.learner.actor_critic, self.world)
+        self.stopwatch = Stopwatch()
+        self._import_ends: list[int] = []
         rng = Stream.INITIALISATION.generator(config.seed)
         blank = unpack(
             np.zeros((1, packed_width(config.columns, interface.free_actions)), "f"), config.columns
@@ -59,24 +65,48 @@ class Engine:
     def add(self, rows: Batch, imported: bool) -> None:
         self.replay.add(rows)
         self.schedule.add(len(rows.reward), imported)
+        if imported:
+            self._import_ends.append(len(self.replay))
 
     def round_is_due(self) -> bool:
         self.clock = self.schedule.wind(self.clock)
         return self.clock.owed_steps >= self.config.update_every
 
     def learn_round(self) -> dict[str, float] | None:
-        """One round of updates, after a refit if one is due. A round with a refit returns its metrics."""
+        """One round of updates, after a refit if one is due. A refit or a measurement returns metrics."""
         config, clock = self.config, self.clock
         rng = Stream.LEARNING.generator(config.seed, clock.learned_steps)
         refit = self.schedule.refit_is_due(clock)
-        metrics = self._refit(rng) if refit else {}
+        # Before the refit, while the newest rows are still unseen.
+        with self.stopwatch.timing("diagnostics_s"):
+            diagnostics = self.diagnostics() if self._diagnostics_are_due(refit) else {}
+        if refit:
+            with self.stopwatch.timing("model_s"):
+                self._refit(rng)
+                jax.block_until_ready(self.state)
         updates = config.update_every * config.updates_per_step
-        learner, report = self.learner.improve(self.state.learner, self._lesson(rng), updates)
-        self.state = self.state._replace(learner=learner)
-        report = jax.device_get(report)
+        with self.stopwatch.timing("policy_s"):
+            learner, report = self.learner.improve(self.state.learner, self._lesson(rng), updates)
+            self.state = self.state._replace(learner=learner)
+            report = jax.device_get(report)
         self._check_for_divergence(report)
         self.clock = self.schedule.after_round(clock, refit)
-        return metrics | self._metrics(report) if refit else None
+        return self._metrics(report) | diagnostics | self.stopwatch.totals() if refit or diagnostics else None
+
+    def diagnostics(self) -> dict[str, float]:
+        """Measure the model and the critics as they are now. This changes nothing."""
+        clock = self.clock
+        chosen_from = max(
+            (end for end in self._import_ends if end <= clock.rows), default=self.config.warmup_steps
+        )
+        unseen, on_policy = range(clock.fitted_rows, clock.rows), range(chosen_from, clock.rows)
+        rng = Stream.DIAGNOSTICS.generator(self.config.seed, clock.learned_steps)
+        return self.monitor.measure(self.snapshot, self.replay, unseen, on_policy, rng)
+
+    @property
+    def snapshot(self) -> Snapshot:
+        state = self.state
+        return Snapshot(state.learner.networks, state.model and state.model.world, state.scales)
 
     @property
     def updates(self) -> int:
@@ -95,7 +125,14 @@ class Engine:
         world = self.state.model and self.state.model.world
         return Lesson(self.replay, self.clock.rows, self.state.scales, world, rng)
 
-    def _refit(self, rng: np.random.Generator) -> dict[str, float]:
+    def _diagnostics_are_due(self, refit: bool) -> bool:
+        """Once per period. Frequent refits are waited for, since most rows are unseen just before one."""
+        config, now = self.config, self.clock.learned_steps
+        if config.refit_every > DIAGNOSTICS_EVERY:
+            return max(0, now - config.update_every) // DIAGNOSTICS_EVERY < now // DIAGNOSTICS_EVERY
+        return refit and self.clock.refitted_at // DIAGNOSTICS_EVERY < now // DIAGNOSTICS_EVERY
+
+    def _refit(self, rng: np.random.Generator) -> None:
         rows, fitted = self.clock.rows, self.clock.fitted_rows
         sample = np.union1d(np.arange(0, fitted, fitted // SCALING_ROWS + 1), np.arange(fitted, rows))
         scales = Scales.fit(self.replay[sample], self.replay.origin, self.config.standardise)
@@ -105,7 +142,6 @@ class Engine:
         self.state = self.state._replace(
             learner=self.learner.after_refit(self.state.learner, self._lesson(rng))
         )
-        return {}
 
     def _refit_model(self, scales: Scales, rng: np.random.Generator) -> FitState | None:
         config, model, model_scales = self.config, self.state.model, self.state.scales

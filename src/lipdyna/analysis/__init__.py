@@ -1,0 +1,1 @@
+"""Measurements of a model and its critics, and the paper's theory."""
