@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lipdyna.training.agent import Agent as Agent
     from lipdyna.training.config import Config as Config
     from lipdyna.training.evaluation import evaluate as evaluate
+    from lipdyna.training.exporting import export as export
     from lipdyna.training.loop import train as train
     from lipdyna.training.run import Run as Run
     from lipdyna.training.run import load as load
@@ -35,6 +36,7 @@ _HOMES = {
     "StorageError": "core.errors",
     "Transitions": "core.transitions",
     "evaluate": "training.evaluation",
+    "export": "training.exporting",
     "load": "training.run",
     "train": "training.loop",
 }

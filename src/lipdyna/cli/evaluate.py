@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import pstdev
 
 import lipdyna
@@ -22,11 +23,15 @@ class Options:
     """A Gymnasium id or module:factory. Needed unless the run was trained on a stock environment."""
     json: bool = False
     """Print mean_return and returns as JSON."""
+    video: Path | None = None
+    """Film the first episode to this .mp4 or .gif file."""
 
 
 def main(arguments: list[str]) -> None:
     options = parse("evaluate", Options, arguments)
-    result = lipdyna.evaluate(options.run, options.env, episodes=options.episodes, seed=options.seed)
+    result = lipdyna.evaluate(
+        options.run, options.env, episodes=options.episodes, seed=options.seed, video=options.video
+    )
     if options.json:
         print(json.dumps({"mean_return": result.mean_return, "returns": result.returns}))
     else:

@@ -20,6 +20,12 @@ class Options:
     """The run folder. By default one under runs/, named after the environment and the settings."""
     eval_env: str | None = None
     """A second environment for evaluation. Gymnasium's own simulators get one without it."""
+    controller: str | None = None
+    """module:function from an observation to an action, which does the warm-up in place of random actions."""
+    learn_between_episodes: bool = False
+    """Never hold up an episode to learn or evaluate. For systems that run in real time."""
+    tensorboard: bool = False
+    """Also write the metrics to tensorboard/ in the run folder."""
 
 
 def main(arguments: list[str]) -> None:
@@ -28,6 +34,13 @@ def main(arguments: list[str]) -> None:
 
     with TrainingDisplay() as display:
         run = lipdyna.train(
-            options.env, config, out=options.out, eval_env=options.eval_env, on_progress=display
+            options.env,
+            config,
+            out=options.out,
+            eval_env=options.eval_env,
+            controller=options.controller,
+            learn_between_episodes=options.learn_between_episodes,
+            tensorboard=options.tensorboard,
+            on_progress=display,
         )
     print(f"Saved in {run.path}")

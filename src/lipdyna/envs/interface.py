@@ -78,6 +78,10 @@ class Interface:
         """From [-1, 1] to a flat action in the user's units."""
         return (self.centre + unit_action @ self.spread).clip(self.bounds[0], self.bounds[1])
 
+    def saturate(self, action: Any) -> Any:
+        """Somebody else's action, checked and held within the bounds."""
+        return self.shape_action(self.action.flatten(action).clip(*self.bounds))
+
     def shape_action(self, flat: np.ndarray) -> Any:
         """From flat actions to the declared structure, shape and dtype."""
         arrays, start = [], 0

@@ -102,7 +102,9 @@ class Layout:
     def flatten(self, value: Any, *, allow_batch: bool = False) -> np.ndarray:
         """A checked copy of shape (size,), or (rows, size) for a batch."""
         arrays = [field.read(value, self.role) for field in self.fields]
-        is_batch = allow_batch and arrays[0].ndim == len(self.fields[0].shape) + 1
+        is_batch = allow_batch and all(
+            array.ndim == len(field.shape) + 1 for field, array in zip(self.fields, arrays, strict=True)
+        )
         batch = arrays[0].shape[:1] if is_batch else ()
         parts = [
             field.encode(array, batch, self.role) for field, array in zip(self.fields, arrays, strict=True)

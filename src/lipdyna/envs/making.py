@@ -1,5 +1,6 @@
 """Build the user's environment, and tell what kind it is."""
 
+import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,17 +9,19 @@ from typing import Any, TypeAlias
 import gymnasium as gym
 
 from lipdyna.core.errors import InputError, unknown_name
+from lipdyna.core.extras import needing_extra
 from lipdyna.core.importing import import_object, name_of
 
 EnvSource: TypeAlias = str | gym.Env | Callable[..., gym.Env]
+DM_CONTROL_ADAPTER = "shimmy.dm_control"
 
 
 def make_env(source: EnvSource, **options: Any) -> gym.Env:
-    """The environment of an id, a `module:factory` string, a factory or an instance."""
-    if isinstance(source, str):
-        env = _make_named(source, options)
-    else:
-        env = source(**options) if callable(source) else source  # type: ignore[assignment]
+    """The environment of an id, a `module:factory` string, a factory or an instance.
+
+    A factory gets only those `options` that it takes.
+    """
+    env = _make_named(source, options) if isinstance(source, str) else _built(source, options)
     if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "num_envs"):
         raise InputError(f"{type(env).__name__} is a vector environment; pass a single environment")
     if not isinstance(env, gym.Env):
@@ -26,6 +29,9 @@ def make_env(source: EnvSource, **options: Any) -> gym.Env:
             f"expected a gymnasium.Env, not {type(env).__name__}; an environment of the old gym package, "
             "with a four-value step, needs shimmy's GymV21CompatibilityV0"
         )
+    for space in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, space, None), gym.Space):
+            raise InputError(f"{type(env.unwrapped).__name__} needs an {space} from gymnasium.spaces")
     return env
 
 
@@ -43,10 +49,10 @@ def opened(source: EnvSource, **options: Any) -> Iterator[gym.Env]:
 def make_registered(env_id: str, **options: Any) -> gym.Env:
     """The environment of an id in Gymnasium's registry. It imports no module that the id names."""
     if env_id.startswith("dm_control/"):
-        try:
+        # dm_control warns about a missing display as it is imported.
+        with needing_extra("dm-control", env_id), warnings.catch_warnings(action="ignore"):
+            import dm_control.suite  # noqa: F401
             import shimmy  # noqa: F401  (it registers the ids)
-        except ImportError as error:
-            raise InputError(f"{env_id} needs lipdyna's dm-control extra") from error
     if env_id not in gym.registry:
         raise unknown_name("environment", env_id, gym.registry)
     try:
@@ -62,10 +68,17 @@ def _make_named(source: str, options: dict[str, Any]) -> Any:
     if not colon:
         return make_registered(source, **options)
     if all(part.isidentifier() for part in name.split(".")):
-        factory = import_object(source)
-        return factory(**options) if callable(factory) else factory
+        return _built(import_object(source), options)
     import_object(module)  # Gymnasium's `module:Id-v0`, where the module registers the id
     return make_registered(name, **options)
+
+
+def _built(factory: Any, options: dict[str, Any]) -> Any:
+    if not callable(factory):
+        return factory
+    parameters = inspect.signature(factory).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return factory(**{name: value for name, value in options.items() if takes_any or name in parameters})
 
 
 def layers(env: gym.Env) -> Iterator[gym.Env]:
@@ -75,11 +88,13 @@ def layers(env: gym.Env) -> Iterator[gym.Env]:
         yield from layers(env.env)
 
 
+def is_dm_control(env: gym.Env) -> bool:
+    return type(env.unwrapped).__module__.startswith(DM_CONTROL_ADAPTER)
+
+
 def is_stock_simulator(env: gym.Env) -> bool:
     """Whether none of it is the user's code. Only then are extra instances and steps known to be free."""
-    return all(
-        type(layer).__module__.startswith(("gymnasium.", "shimmy.dm_control")) for layer in layers(env)
-    )
+    return all(type(layer).__module__.startswith(("gymnasium.", DM_CONTROL_ADAPTER)) for layer in layers(env))
 
 
 def registered_id(env: gym.Env) -> str | None:

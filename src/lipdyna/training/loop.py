@@ -2,25 +2,30 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium as gym
 
 from lipdyna.core.errors import InputError
+from lipdyna.core.importing import import_object
 from lipdyna.core.streams import Stream
 from lipdyna.envs.episodes import Episode
 from lipdyna.envs.making import EnvSource, describe, is_stock_simulator, opened, registered_id, time_limit
+from lipdyna.storage.tensorboard import TensorBoardLog, require_tensorboard
 from lipdyna.storage.transition_log import transitions_of
 from lipdyna.training.agent import Agent, EnvFacts
 from lipdyna.training.config import Config
-from lipdyna.training.evaluation import play, require_same_spaces
+from lipdyna.training.evaluation import announce_cap, play, require_same_spaces
 from lipdyna.training.resuming import default_folder
 from lipdyna.training.run import Run, load
 from lipdyna.training.signals import deferred_stop
 
 log = logging.getLogger("lipdyna")
+Controller: TypeAlias = Callable[[Any], Any]
 
 
 def train(
@@ -29,14 +34,26 @@ def train(
     *,
     out: str | Path | None = None,
     eval_env: EnvSource | None = None,
+    controller: Controller | str | None = None,
+    learn_between_episodes: bool = False,
+    tensorboard: bool = False,
     on_progress: Callable[[Agent], None] = lambda agent: None,
     **settings: Any,
 ) -> Run:
     """Train on an environment id, a `module:factory` string, a factory or an instance.
 
-    Keywords are the settings of `Config`. The same call resumes an unfinished run in `out`.
+    `controller(obs)` takes the place of random actions in the warm-up. With `learn_between_episodes`
+    nothing slow happens within an episode. Other keywords are the settings of `Config`.
+    The same call resumes an unfinished run in `out`.
     """
     given = (config or Config()).updated(settings)
+    warm_up_with = import_object(controller) if isinstance(controller, str) else controller
+    if not (warm_up_with is None or callable(warm_up_with)):
+        raise InputError(
+            f"controller must be a function from an observation to an action, not {controller!r}"
+        )
+    if tensorboard:
+        require_tensorboard()
     with ExitStack() as stack:
         instance = stack.enter_context(opened(env))
         facts = EnvFacts(describe(env, instance), registered_id(instance), time_limit(instance))
@@ -45,41 +62,74 @@ def train(
         agent = Agent(instance.observation_space, instance.action_space, given, out=out, facts=facts)
         stack.enter_context(agent)
         evaluator = _evaluation_env(env, instance, eval_env, agent, stack)
+        board = stack.enter_context(closing(TensorBoardLog(agent.folder))) if tensorboard else None
         if facts.time_limit is None and given.max_episode_steps is None:
-            log.warning(
-                "Episodes are truncated after %d steps (max_episode_steps).", agent.config.max_episode_steps
-            )
+            announce_cap(agent.config.max_episode_steps)
 
         def pause() -> None:
+            if board:
+                board.add(agent.metrics.latest.values())
             on_progress(agent)
             raise_if_asked_to_stop()
 
-        _drive(agent, instance, evaluator, pause)
+        _Driver(agent, instance, evaluator, warm_up_with, learn_between_episodes, pause).run()
     return load(agent.folder.path)
 
 
-def _drive(agent: Agent, env: gym.Env, evaluator: gym.Env | None, pause: Callable[[], None]) -> None:
-    config, episode = agent.config, None
-    while True:
-        pause()
-        for _ in agent.learn_in_rounds():
-            pause()
-        finished = agent.steps >= config.steps
-        if evaluator and (
-            finished or (config.eval_every and agent.steps and agent.steps % config.eval_every == 0)
-        ):
-            _evaluate(agent, evaluator)
-        if finished:
-            return pause()
-        if episode is None:
-            episode = _resumed_episode(agent, env)
-        if episode is None or episode.over:
-            episode = _new_episode(agent, env, agent.steps)
+@dataclass(frozen=True)
+class _Driver:
+    agent: Agent
+    env: gym.Env
+    evaluator: gym.Env | None
+    controller: Controller | None
+    learn_between_episodes: bool
+    pause: Callable[[], None]  # called often, at points where the run may stop
+
+    @property
+    def finished(self) -> bool:
+        return self.agent.steps >= self.agent.config.steps
+
+    def run(self) -> None:
+        episode = None if self.finished else _resumed_episode(self.agent, self.env)
+        while not self.finished:
+            self.pause()
+            if episode is None or episode.over:
+                self._learn_and_evaluate()
+                episode = _new_episode(self.agent, self.env, self.agent.steps)
+            elif not self.learn_between_episodes:
+                self._learn_and_evaluate()
+            self._step(episode)
+        self.pause()
+        self._learn_and_evaluate()
+        self.pause()
+
+    def _step(self, episode: Episode) -> None:
+        agent = self.agent
         try:
-            step = episode.step(agent.act(episode.obs))
+            # Also when it is not used: this is what checks the first observation of an episode.
+            action = agent.act(episode.obs)
+            if self.controller is not None and agent.engine.schedule.warming_up:
+                action = agent.interface.saturate(self.controller(deepcopy(episode.obs)))
+            step = episode.step(action)
         except InputError as error:
             raise InputError(f"step {agent.steps + 1} was not stored: {error}") from None
         agent.observe(*step)
+
+    def _learn_and_evaluate(self) -> None:
+        agent, config = self.agent, self.agent.config
+        for _ in agent.learn_in_rounds():
+            self.pause()
+        if self.evaluator is None:
+            return
+        last_step, every = agent.metrics.latest.get("evaluation", {}).get("step", 0), config.eval_every
+        due = self.finished or (every and agent.steps // every > last_step // every)
+        position = (agent.steps, agent.engine.updates)
+        if due and not agent.metrics.has("evaluation", *position):
+            limits = (config.eval_episodes, config.seed, config.max_episode_steps)
+            result = play(agent.policy, self.evaluator, *limits, on_step=lambda *_: self.pause())
+            agent.metrics.write(
+                "evaluation", *position, eval_return=result.mean_return, eval_returns=result.returns
+            )
 
 
 def _new_episode(agent: Agent, env: gym.Env, first_step: int) -> Episode:
@@ -122,11 +172,3 @@ def _evaluation_env(
             "eval_env must be a separate instance: evaluating would break into the training episode"
         )
     return None
-
-
-def _evaluate(agent: Agent, env: gym.Env) -> None:
-    config, position = agent.config, (agent.steps, agent.engine.updates)
-    if agent.metrics.has("evaluation", *position):
-        return
-    result = play(agent.policy, env, config.eval_episodes, config.seed, config.max_episode_steps)
-    agent.metrics.write("evaluation", *position, eval_return=result.mean_return, eval_returns=result.returns)
