@@ -1,12 +1,15 @@
 """Transitions as the user sees them, and as the networks do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from lipdyna.core.types import Array
+
+MAX_ROWS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,8 @@ class Transitions:
     @classmethod
     def concatenate(cls, parts: Iterable[Self]) -> Self:
         parts = list(parts)
+        if len(parts) == 1:
+            return parts[0]
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def episode_ends(self) -> np.ndarray:
@@ -36,6 +41,10 @@ class Transitions:
         ends = self.terminated | self.truncated
         ends[:-1] |= (self.next_obs[:-1] != self.obs[1:]).any(axis=1)
         return ends
+
+    def episodes(self) -> Iterator[Self]:
+        starts = np.flatnonzero(self.episode_ends()[:-1]) + 1
+        return (self[start:stop] for start, stop in pairwise([0, *starts, len(self)]) if stop)
 
 
 class EpisodeTally(NamedTuple):

@@ -1,0 +1,1 @@
+"""Logged data: tables, Minari data sets and other runs, read as transitions."""
