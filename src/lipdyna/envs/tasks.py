@@ -57,6 +57,6 @@ _BY_NAME = {
     "HalfCheetah": Task(_cheetah_terminated, -3, 0.1, 25),
     "Ant": Task(_ant_terminated, -4, 0.1, 25, 27, 400, horizon_schedule=(25, 20_000, 100_000)),
     "Humanoid": Task(_humanoid_terminated, -2, 1.0, 30, 45, 400, horizon_schedule=(25, 20_000, 300_000)),
-    "InvertedPendulum": Task(_pendulum_terminated, -0.05, 0.1, 20, warmup_steps=500),
+    "InvertedPendulum": Task(_pendulum_terminated, -0.05, 0.01, 20, warmup_steps=500),
 }
 TASKS = {f"{name}-v{version}": task for name, task in _BY_NAME.items() for version in (4, 5)}
