@@ -20,7 +20,7 @@ class Options:
     run: RunArgument
     """The run folder."""
     file: Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="FILE")]
-    """.onnx or .npz for the policy; a table such as .csv, or a Minari folder, for the transitions."""
+    """.onnx or .npz for the policy; .csv, .tsv, .parquet or NAME-v0 (Minari) for the transitions."""
     obs_dtype: str | None = None
     """The type of the ONNX input, float32 or float64. By default that of the run's observations."""
 

@@ -1,6 +1,7 @@
 """Build the user's environment, and tell what kind it is."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -118,4 +119,7 @@ def describe(source: EnvSource, env: gym.Env) -> str:
 
 def time_limit(env: gym.Env) -> int | None:
     limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    # DeepMind's suite keeps its own limit, which is infinite for a few tasks.
+    if is_dm_control(env) and (own_limit := getattr(env.unwrapped, "_step_limit", math.inf)) < math.inf:
+        limits.append(math.ceil(own_limit))
     return min(limits, default=None)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lipdyna.core.errors import unknown_name
+from lipdyna.core.errors import InputError, unknown_name
 from lipdyna.storage.policy_export import POLICY_SUFFIXES, export_policy
 from lipdyna.storage.transition_log import TransitionLog
 from lipdyna.training.run import Run, load
@@ -22,10 +22,15 @@ def export(run: Run | str | Path, path: str | Path, *, obs_dtype: str | None = N
         raise unknown_name("obs_dtype", str(obs_dtype), OBS_DTYPES)
     if path.suffix.lower() in POLICY_SUFFIXES:
         export_policy(run.policy, path, obs_dtype or observed_dtype(run))
-    else:
-        from lipdyna.storage.transition_export import export_transitions
+        return path
+    from lipdyna.storage import transition_export  # it imports polars, which a policy does not need
 
-        export_transitions(run.transitions, run.manifest.interface, path)
+    if transition_export.kind_of(path) is None:
+        raise InputError(
+            f"{path} must end in .onnx or .npz for the policy, or for the transitions in .csv, .tsv, "
+            ".parquet or -v0 (a Minari data set)"
+        )
+    transition_export.export_transitions(run.transitions, run.manifest.interface, path)
     return path
 
 
