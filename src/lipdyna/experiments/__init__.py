@@ -1,0 +1,1 @@
+"""Sweeps, their statistics and reports, and the paper's experiments."""

@@ -1,0 +1,38 @@
+"""What a run is expected to cost on one core."""
+
+from lipdyna.training.config import Config
+from lipdyna.training.presets import BASE, METHODS
+
+# Milliseconds per step after the warm-up, for each preset as it stands, at Hopper's size.
+STEP_MS = {
+    "value-gradient": 14,
+    "sac": 4,
+    "mbpo": 130,
+    "det-ensemble": 130,
+    "single-prob": 70,
+    "single-det": 70,
+    "robust": 130,
+    "robust-prob": 130,
+    "spectral": 70,
+    "spectral-prob": 70,
+}
+# Per update, for each step of the attack after its first.
+ATTACK_STEP_MS = 1.5
+START_SECONDS = 10
+
+
+def core_seconds(config: Config) -> float:
+    """`config` is resolved. Other network sizes than the preset's are not allowed for."""
+    usual_updates = (BASE | METHODS[config.method])["updates_per_step"]
+    update_ms = STEP_MS[config.method] / usual_updates
+    if config.regulariser == "adversarial":
+        update_ms += ATTACK_STEP_MS * (config.adversarial_steps - 1) * config.adversarial_fraction
+    updates = max(config.steps - config.warmup_steps, 0) * config.updates_per_step
+    return START_SECONDS + updates * update_ms / 1000
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.{1 if seconds < 10 * size else 0}f} {unit}"
+    return f"{seconds:.0f} seconds"

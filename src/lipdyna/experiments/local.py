@@ -1,0 +1,95 @@
+"""Run a sweep on this machine, with one fresh process at a time on each core."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from lipdyna.experiments.plan import PlannedRun
+from lipdyna.storage.files import writing
+
+POLL_SECONDS = 0.1
+
+
+@dataclass
+class Status:
+    """Which runs are training, and which have ended since the last status."""
+
+    running: list[PlannedRun]
+    ended: list[tuple[PlannedRun, str | None]] = field(default_factory=list)  # with the cause of a failure
+
+
+def usable_cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
+
+
+def run_locally(runs: list[PlannedRun], workers: int) -> Iterator[Status]:
+    """Yields often. When the iterator is closed, each worker saves its run and ends."""
+    waiting = deque(runs)
+    active: dict[subprocess.Popen, tuple[PlannedRun, int]] = {}
+    with ExitStack() as claims:
+        free = _claim_cores(min(workers, len(runs)), claims)
+        try:
+            while waiting or active:
+                while waiting and free:
+                    run, core = waiting.popleft(), free.pop(0)
+                    active[_start(run, core)] = run, core
+                time.sleep(POLL_SECONDS)
+                ended = []
+                for process in [process for process in active if process.poll() is not None]:
+                    run, core = active.pop(process)
+                    process.communicate()
+                    free.append(core)
+                    ended.append((run, None if run.finished else run.failure(process.returncode)))
+                yield Status([run for run, _ in active.values()], ended)
+        finally:
+            _stop(list(active))
+
+
+def _claim_cores(count: int, claims: ExitStack) -> list[int]:
+    """Cores that no other sweep of this user has taken, as far as there are any."""
+    cores = usable_cores()
+    ours: list[int] = []
+    for core in cores:
+        if len(ours) < count:
+            with suppress(OSError):  # taken, or there is nowhere to say so
+                path = user_cache_path("lipdyna-cores") / f"{platform.node()}-{core}.lock"
+                claims.enter_context(FileLock(path, blocking=False))
+                ours.append(core)
+    return list(islice(cycle(ours + [core for core in cores if core not in ours]), count))
+
+
+def _start(run: PlannedRun, core: int) -> subprocess.Popen:
+    pin = [str(core)] if sys.platform == "linux" else []
+    command = [sys.executable, "-P", "-u", "-m", "lipdyna.experiments.worker", json.dumps(run.order), *pin]
+    # JAX would otherwise give most of a GPU's memory to the first worker.
+    environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | dict(os.environ)
+    log = Path(run.order.log)
+    with writing(log):
+        log.parent.mkdir(parents=True, exist_ok=True)
+        output = log.open("ab")
+    with output:
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment)
+
+
+def _stop(processes: list[subprocess.Popen]) -> None:
+    try:
+        for process in processes:
+            assert process.stdin
+            process.stdin.close()
+        for process in processes:
+            process.wait()
+    finally:  # a second Ctrl-C does not wait
+        for process in processes:
+            process.kill()
