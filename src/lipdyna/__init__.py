@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lipdyna.learners.policy import Policy as Policy
     from lipdyna.regularisers.base import CriticView as CriticView
     from lipdyna.regularisers.base import Regulariser as Regulariser
+    from lipdyna.storage.logs.source import Log as Log
     from lipdyna.training.agent import Agent as Agent
     from lipdyna.training.config import Config as Config
     from lipdyna.training.evaluation import evaluate as evaluate
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from lipdyna.training.loop import train as train
     from lipdyna.training.run import Run as Run
     from lipdyna.training.run import load as load
+    from lipdyna.training.value_iteration import value_iteration as value_iteration
 
 # Imported on first use: `--help` and `load` should not wait for JAX.
 _HOMES = {
@@ -29,6 +31,7 @@ _HOMES = {
     "DivergenceError": "core.errors",
     "InputError": "core.errors",
     "LipdynaError": "core.errors",
+    "Log": "storage.logs.source",
     "Model": "dynamics.models",
     "Policy": "learners.policy",
     "Regulariser": "regularisers.base",
@@ -39,6 +42,7 @@ _HOMES = {
     "export": "training.exporting",
     "load": "training.run",
     "train": "training.loop",
+    "value_iteration": "training.value_iteration",
 }
 __all__ = list(_HOMES)
 

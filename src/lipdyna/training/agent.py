@@ -13,16 +13,19 @@ from gymnasium import spaces
 
 from lipdyna.core.errors import DivergenceError, InputError, StorageError
 from lipdyna.core.streams import Stream
-from lipdyna.core.transitions import EpisodeTally, Transitions
+from lipdyna.core.transitions import EpisodeTally
 from lipdyna.envs.interface import Interface
 from lipdyna.envs.tasks import TASKS
 from lipdyna.storage.checkpoint import load_checkpoint, save_checkpoint
 from lipdyna.storage.folder import Manifest, RunFolder
+from lipdyna.storage.logs.source import LogSources
 from lipdyna.storage.metrics import MetricsWriter
 from lipdyna.storage.policy_file import save_policy
-from lipdyna.storage.transition_log import TransitionLog, transitions_of
-from lipdyna.training.config import MAX_ROWS, Config
+from lipdyna.storage.transition_log import TransitionLog
+from lipdyna.training.config import Config
 from lipdyna.training.engine import Engine
+from lipdyna.training.experience import Experience
+from lipdyna.training.log_import import LogImport
 from lipdyna.training.resolve import resolve
 from lipdyna.training.resuming import continued, default_folder
 from lipdyna.training.schedule import Clock
@@ -42,7 +45,10 @@ NO_FACTS = EnvFacts()
 
 
 class Agent:
-    """For users who own the control loop. An `out` folder that holds the same run is resumed."""
+    """For users who own the control loop. An `out` folder that holds the same run is resumed.
+
+    `data` is passed to `add_logs`. Other keywords are the settings of `Config`.
+    """
 
     def __init__(
         self,
@@ -51,6 +57,7 @@ class Agent:
         config: Config | None = None,
         *,
         out: str | Path | None = None,
+        data: LogSources = None,
         facts: EnvFacts = NO_FACTS,
         **settings: Any,
     ) -> None:
@@ -58,7 +65,7 @@ class Agent:
         self.interface = Interface.of(observation_space, action_space)
         self.folder = RunFolder(out or default_folder(facts.name, given, repeatable=False))
         with ExitStack() as resources:
-            self._open(given, facts, resources)
+            self._open(given, facts, data, resources)
             self._resources = resources.pop_all()
 
     @property
@@ -66,12 +73,23 @@ class Agent:
         """Transitions observed so far, not counting imported ones."""
         return self.engine.schedule.live_rows
 
+    @property
+    def episode(self) -> EpisodeTally:
+        """The episode that was observed last."""
+        return self._experience.episode
+
+    @property
+    def log(self) -> TransitionLog:
+        return self._experience.log
+
     def act(self, obs: Any, *, deterministic: bool = False) -> Any:
         """The next action, with exploration unless `deterministic`. It never trains or compiles."""
         flat = self.interface.obs.flatten(obs)
         if deterministic:
             return self.interface.shape_action(self.policy.flat_action(flat))
-        block, row = divmod(self.steps, NOISE_BLOCK)
+        # Noise follows from the step, so that a resumed run repeats it. It also moves on without `observe`.
+        block, row = divmod(self.steps + self._unobserved_actions, NOISE_BLOCK)
+        self._unobserved_actions += 1
         uniform, normal = _noise(self.config.seed, block, self.interface.free_actions)
         if self.engine.schedule.warming_up:
             return self.interface.shape_action(self.interface.scale_action(uniform[row]))
@@ -81,14 +99,24 @@ class Agent:
         self, obs: Any, action: Any, reward: Any, next_obs: Any, terminated: Any, truncated: Any
     ) -> None:
         """Store one transition in the run folder. The action need not come from `act`."""
+        self._require_open()
         try:
             row = self.interface.transition(obs, action, reward, next_obs, terminated, truncated)
             if fault := self.interface.first_fault(row):
                 raise InputError(fault[1])
         except InputError as error:
             raise InputError(f"step {self.steps + 1} was not stored: {error}") from None
-        self._store(row, imported=False)
+        self._experience.add(row, imported=False)
+        self._unobserved_actions = 0
         self._log_episode()
+
+    def add_logs(self, data: LogSources) -> int:
+        """Store the logs' transitions that the run does not hold yet, and return their number.
+
+        A log is a path or a `Log`. Logs end the warm-up, and the next `learn` learns from them.
+        """
+        self._require_open()
+        return LogImport(data, self.interface, self.config).store(self._experience)
 
     def learn(self) -> int:
         """Do the updates that are due, save the policy, and return the number of updates."""
@@ -125,7 +153,7 @@ class Agent:
     def save(self) -> None:
         """Write a checkpoint. Learning since the last one is never lost, but would be redone."""
         self._require_open()
-        self._log_file.sync()
+        self._experience.file.sync()
         if self._state_is_whole and self._saved_updates != self.engine.updates:
             save_policy(self.folder.policy, self.policy)
             save_checkpoint(self.folder.checkpoint, self.engine.state, self.engine.clock._asdict())
@@ -147,12 +175,13 @@ class Agent:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, given: Config, facts: EnvFacts, resources: ExitStack) -> None:
+    def _open(self, given: Config, facts: EnvFacts, data: LogSources, resources: ExitStack) -> None:
         task = TASKS.get(facts.task or "")
         config = resolve(given, self.interface, task, facts.time_limit)
         manifest = Manifest(facts.name, facts.task, config.to_json(), list(given.given()), self.interface)
-        # Built before the folder is touched, so that a bad setting leaves nothing behind.
+        # Built before the folder is touched, so that a bad setting or log leaves nothing behind.
         self.engine = Engine(config, self.interface, task)
+        logs = LogImport(data, self.interface, config)
         resources.callback(self.folder.claim().release)
         stored = self.folder.read_manifest() if self.folder.config.exists() else None
         if stored is not None:
@@ -162,22 +191,16 @@ class Agent:
             self.engine = Engine(config, self.interface, TASKS.get(stored.task or ""))
         if manifest != stored:
             self.folder.write_manifest(manifest)
-        self.config, self._closed = config, False
+        self.config, self._closed, self._unobserved_actions = config, False, 0
         self.metrics = MetricsWriter(self.folder.metrics)
         resources.callback(self.metrics.close)
-        self._load_transitions()
-        resources.callback(self._log_file.close)
+        self.engine.stopwatch.carry_on_from(self.metrics.latest.get("learning", {}))
+        self._experience = Experience(self.folder.transitions, self.engine)
+        resources.callback(self._experience.file.close)
         self._load_checkpoint()
         self._log_episode()
+        logs.store(self._experience)
         self.save()
-
-    def _load_transitions(self) -> None:
-        self.log, self.episode = TransitionLog(self.folder.transitions, self.interface), EpisodeTally()
-        for records in self.log.chunks():
-            for part in np.split(records, np.flatnonzero(np.diff(records["imported"])) + 1):
-                if len(part):
-                    self._feed(transitions_of(part), bool(part["imported"][0]))
-        self._log_file = self.log.open_for_append(len(self.engine.replay))
 
     def _load_checkpoint(self) -> None:
         engine = self.engine
@@ -188,17 +211,6 @@ class Agent:
             self._saved_updates = engine.updates if self.folder.policy.exists() else -1
         self.policy, self._explorer = engine.policies()
         self._state_is_whole = True
-
-    def _store(self, rows: Transitions, imported: bool) -> None:
-        self._require_open()
-        if len(self.engine.replay) + len(rows) > MAX_ROWS:
-            raise InputError(f"a run holds at most {MAX_ROWS:,} transitions")
-        self._log_file.append(self.log.encode(rows, imported))
-        self._feed(rows, imported)
-
-    def _feed(self, rows: Transitions, imported: bool) -> None:
-        self.engine.add(self.interface.to_batch(rows, self.config.columns), imported)
-        self.episode = EpisodeTally() if imported else self.episode.extended(rows)
 
     def _log_episode(self) -> None:
         if self.episode.over and not self.metrics.has("episode", self.steps, updates=0):
