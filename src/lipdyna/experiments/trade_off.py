@@ -75,7 +75,9 @@ def draw(table: pl.DataFrame) -> Figure:
         for regulariser, colour in colours.items():
             single, mean = (rows.filter(regulariser=regulariser) for rows in (table, means))
             axes.scatter(single["lipschitz_local"], single[name], s=9, color=colour, alpha=0.35, linewidths=0)
-            axes.plot(mean["lipschitz_local"], mean[name], "o-", color=colour, markersize=4, label=regulariser)
+            axes.plot(
+                mean["lipschitz_local"], mean[name], "o-", color=colour, markersize=4, label=regulariser
+            )
         axes.set(title=title, xlabel="Measured local Lipschitz constant", xscale="log")
         axes.set_yscale("linear" if name == "mean_return" else "log")
     figure.axes[0].legend(frameon=False)
@@ -95,7 +97,9 @@ def _sweep_seed(
             label = name if strength is None else f"{SETTING[name]} {strength:g}"
             log.info("Seed %d: %s", config.seed, label)
             solution = solve(regulariser=name, **({} if strength is None else {SETTING[name]: strength}))
-            measured = solution.metrics[-1] | ({"mean_return": fmean(solution.returns)} if solution.returns else {})
+            measured = solution.metrics[-1] | (
+                {"mean_return": fmean(solution.returns)} if solution.returns else {}
+            )
             rounded = {key: float(f"{value:.5g}") for key, value in measured.items() if key != "iteration"}
             yield {"regulariser": name, "strength": strength, "seed": config.seed} | rounded
 
