@@ -261,3 +261,21 @@ def test_deepmind_control_trains_resumes_and_evaluates(cli):
         assert (outcome.code, outcome.err) == (0, "")
     assert stored().obs.shape == (12, 5) and not stored().episode_ends().any()
     assert lipdyna.evaluate("run", episodes=1).returns == metric("eval_return")[-1:]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_exported_transitions_train_a_run_that_never_touches_the_rig(cli, train, suffix):
+    source, rig = lipdyna.train(Rig, out="source", **BRIEF), Rig()
+    assert cli("export", "source", f"log{suffix}").code == 0
+    assert not train(lambda: rig, data=f"log{suffix}", steps=0)
+    assert (rig.resets, rig.actions) == (0, [])
+    np.testing.assert_array_equal(stored().next_obs, source.transitions.next_obs)
+    assert metric("regression_error")
+
+
+def test_other_logs_or_a_controller_get_another_default_folder():
+    source = lipdyna.train(Rig, out="source", **BRIEF | {"steps": 3})
+    first, second = (lipdyna.export(source, name) for name in ("a.csv", "b.csv"))
+    extras = [{}, {"data": first}, {"data": second}, {"controller": ramp}, {"data": [first.absolute()]}]
+    folders = [lipdyna.train("rigs:Rig", **BRIEF | {"steps": 0} | extra).path for extra in extras]
+    assert len(set(folders)) == 4 and folders[1] == folders[-1]

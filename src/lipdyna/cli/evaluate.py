@@ -1,6 +1,8 @@
 """`lipdyna evaluate`."""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import pstdev
@@ -29,9 +31,11 @@ class Options:
 
 def main(arguments: list[str]) -> None:
     options = parse("evaluate", Options, arguments)
-    result = lipdyna.evaluate(
-        options.run, options.env, episodes=options.episodes, seed=options.seed, video=options.video
-    )
+    # What an environment prints must not end up in the JSON.
+    with redirect_stdout(sys.stderr):
+        result = lipdyna.evaluate(
+            options.run, options.env, episodes=options.episodes, seed=options.seed, video=options.video
+        )
     if options.json:
         print(json.dumps({"mean_return": result.mean_return, "returns": result.returns}))
     else:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import lipdyna
+from lipdyna.cli.log_options import LogOptions
 from lipdyna.cli.parsing import EnvArgument, parse_with_settings
 
 
 @dataclass
-class Options:
+class Options(LogOptions):
     """Train a controller. The same command resumes, and a larger --steps extends.
 
     A setting that is not given follows from the method and the task.
@@ -37,6 +38,7 @@ def main(arguments: list[str]) -> None:
             options.env,
             config,
             out=options.out,
+            data=options.logs(),
             eval_env=options.eval_env,
             controller=options.controller,
             learn_between_episodes=options.learn_between_episodes,

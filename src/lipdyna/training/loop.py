@@ -1,5 +1,6 @@
 """`train`: the loop that drives an Agent through an environment."""
 
+import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -11,10 +12,11 @@ from typing import Any, TypeAlias
 import gymnasium as gym
 
 from lipdyna.core.errors import InputError
-from lipdyna.core.importing import import_object
+from lipdyna.core.importing import import_object, name_of
 from lipdyna.core.streams import Stream
 from lipdyna.envs.episodes import Episode
 from lipdyna.envs.making import EnvSource, describe, is_stock_simulator, opened, registered_id, time_limit
+from lipdyna.storage.logs.source import Log, LogSources, as_logs
 from lipdyna.storage.tensorboard import TensorBoardLog, require_tensorboard
 from lipdyna.storage.transition_log import transitions_of
 from lipdyna.training.agent import Agent, EnvFacts
@@ -33,6 +35,7 @@ def train(
     config: Config | None = None,
     *,
     out: str | Path | None = None,
+    data: LogSources = None,
     eval_env: EnvSource | None = None,
     controller: Controller | str | None = None,
     learn_between_episodes: bool = False,
@@ -42,11 +45,11 @@ def train(
 ) -> Run:
     """Train on an environment id, a `module:factory` string, a factory or an instance.
 
-    `controller(obs)` takes the place of random actions in the warm-up. With `learn_between_episodes`
+    Logs in `data` replace the random warm-up, and so does `controller(obs)`. With `learn_between_episodes`
     nothing slow happens within an episode. Other keywords are the settings of `Config`.
     The same call resumes an unfinished run in `out`.
     """
-    given = (config or Config()).updated(settings)
+    given, logs = (config or Config()).updated(settings), as_logs(data)
     warm_up_with = import_object(controller) if isinstance(controller, str) else controller
     if not (warm_up_with is None or callable(warm_up_with)):
         raise InputError(
@@ -57,9 +60,13 @@ def train(
     with ExitStack() as stack:
         instance = stack.enter_context(opened(env))
         facts = EnvFacts(describe(env, instance), registered_id(instance), time_limit(instance))
-        out = out or default_folder(facts.name, given, repeatable=isinstance(env, str))
+        out = out or _with_sources(
+            default_folder(facts.name, given, isinstance(env, str)), logs, warm_up_with
+        )
         raise_if_asked_to_stop = stack.enter_context(deferred_stop())
-        agent = Agent(instance.observation_space, instance.action_space, given, out=out, facts=facts)
+        agent = Agent(
+            instance.observation_space, instance.action_space, given, out=out, data=logs, facts=facts
+        )
         stack.enter_context(agent)
         evaluator = _evaluation_env(env, instance, eval_env, agent, stack)
         board = stack.enter_context(closing(TensorBoardLog(agent.folder))) if tensorboard else None
@@ -130,6 +137,16 @@ class _Driver:
             agent.metrics.write(
                 "evaluation", *position, eval_return=result.mean_return, eval_returns=result.returns
             )
+
+
+def _with_sources(folder: Path, logs: list[Log], controller: Controller | None) -> Path:
+    """Other logs or another controller make another run, so they change the default folder."""
+    sources = [
+        *sorted(str(Path(log.path).resolve()) for log in logs),
+        *[name_of(controller)] * bool(controller),
+    ]
+    digest = hashlib.sha256(repr(sources).encode()).hexdigest()[:6]
+    return folder.with_name(f"{folder.name}-{digest}") if sources else folder
 
 
 def _new_episode(agent: Agent, env: gym.Env, first_step: int) -> Episode:
