@@ -1,5 +1,7 @@
 """`lipdyna sweep`."""
 
+import shlex
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,30 +46,49 @@ class Options(SweepOptions):
 def main(arguments: list[str]) -> None:
     options, config = parse_with_settings("sweep", Options, arguments)
     out = options.out or Path("runs", options.grid.stem)
-    if run_sweep(read_toml(options.grid), out, options, config):
-        print(f"For figures: lipdyna report {out}")
+
+    def point_to_report(_: list[Path]) -> None:
+        print(f"For figures: lipdyna report {shlex.quote(str(out))}")
+
+    run_sweep(read_toml(options.grid), out, options, config, point_to_report)
 
 
-def run_sweep(grid: dict[str, Any], out: Path, options: SweepOptions, config: Config) -> bool:
-    """Whether the runs are there, which after a dry run they need not be."""
+def run_sweep(
+    grid: dict[str, Any],
+    out: Path,
+    options: SweepOptions,
+    config: Config,
+    afterwards: Callable[[list[Path]], None],
+) -> None:
+    """`afterwards` gets the run folders if there are any, also when some runs have failed."""
     from lipdyna.cli.sweep_display import SweepDisplay, print_plan
+    from lipdyna.experiments import local, slurm
+    from lipdyna.experiments.curves import run_folders
     from lipdyna.experiments.curves_csv import write_curves
     from lipdyna.experiments.grid import expand
-    from lipdyna.experiments.local import run_locally, usable_cores
     from lipdyna.experiments.plan import plan
     from lipdyna.experiments.sources import CURVES_FILE, runs_under
 
     if options.workers is not None and not 1 <= options.workers <= MAX_WORKERS:
         raise InputError(f"workers must be between 1 and {MAX_WORKERS:,}, not {options.workers}")
     lists = {name: list(values) for name in ("env", "seeds") if (values := getattr(options, name))}
-    out = out.expanduser()
+    out, cluster = out.expanduser(), slurm.parameters(grid.get("slurm", {}))
     runs = plan(expand(grid, config.given() | lists), out)
     due = [run for run in runs if not run.finished]
-    workers = options.workers or len(usable_cores())
-    statuses = run_locally(due, workers)
-    print_plan(runs, out, min(workers, len(usable_cores())), each_run=options.dry_run)
+    if options.slurm:
+        cluster |= {"array_parallelism": options.workers} if options.workers else {}
+        cores, statuses = cluster.get("array_parallelism", len(runs)), slurm.run_on_slurm(due, out, cluster)
+    else:
+        usable = len(local.usable_cores())
+        cores, statuses = (
+            min(options.workers or usable, usable),
+            local.run_locally(due, options.workers or usable),
+        )
+    print_plan(runs, out, cores, each_run=options.dry_run)
     if options.dry_run:
-        return False
+        return
+    if options.slurm and due:
+        print("The jobs go on if this command is stopped. Run it again to watch them.", flush=True)
 
     def save_curves() -> None:
         if curves := runs_under(out)[0]:
@@ -79,11 +100,11 @@ def run_sweep(grid: dict[str, Any], out: Path, options: SweepOptions, config: Co
                 display(status)
     finally:
         save_curves()
+    if folders := [folder for run in runs for folder in run_folders(Path(run.order.folder))]:
+        print(f"The curves of every seed are in {out / CURVES_FILE}")
+        afterwards(folders)
     if display.failures:
-        for run, cause in display.failures:
-            print(f"{run.name}: {cause} (log: {run.order.log})")
+        print("Failed:", *(f"  {run.order.log}: {cause}" for run, cause in display.failures), sep="\n")
         raise LipdynaError(
             f"{len(display.failures)} of {len(runs)} runs failed; the same command retries them"
         )
-    print(f"All runs are finished. Their curves are in {out / CURVES_FILE}")
-    return True

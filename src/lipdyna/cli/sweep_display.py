@@ -12,8 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from lipdyna.experiments.cost import duration
-from lipdyna.experiments.local import Status
-from lipdyna.experiments.plan import PlannedRun
+from lipdyna.experiments.plan import PlannedRun, Status
 
 REFRESH_SECONDS = 2.0
 PLAIN_LINE_SECONDS = 60.0
@@ -72,7 +71,7 @@ class SweepDisplay:
         if status.ended and now - self._saved >= SAVE_SECONDS:
             self._save_curves()
             self._saved = now
-        if status.running and now - self._shown >= (REFRESH_SECONDS if self._live else PLAIN_LINE_SECONDS):
+        if self._left and now - self._shown >= (REFRESH_SECONDS if self._live else PLAIN_LINE_SECONDS):
             self._show(status.running, now - self._began)
             self._shown = now
 

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,10 @@ class Curves:
     def points(self, y: str, x: str = "step") -> tuple[np.ndarray, np.ndarray]:
         known = np.isfinite(self.columns[x]) & np.isfinite(self.columns[y])
         return self.columns[x][known], self.columns[y][known]
+
+    def until(self, step: int) -> "Curves":
+        kept = self.columns["step"] <= step
+        return replace(self, columns={name: values[kept] for name, values in self.columns.items()})
 
     @property
     def last_step(self) -> int:

@@ -7,34 +7,25 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from lipdyna.experiments.plan import PlannedRun
+from lipdyna.experiments.plan import PlannedRun, Status
 from lipdyna.storage.files import writing
 
 POLL_SECONDS = 0.1
-
-
-@dataclass
-class Status:
-    """Which runs are training, and which have ended since the last status."""
-
-    running: list[PlannedRun]
-    ended: list[tuple[PlannedRun, str | None]] = field(default_factory=list)  # with the cause of a failure
 
 
 def usable_cores() -> list[int]:
     return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
-def run_locally(runs: list[PlannedRun], workers: int) -> Iterator[Status]:
+def run_locally(runs: list[PlannedRun], workers: int) -> Generator[Status, None, None]:
     """Yields often. When the iterator is closed, each worker saves its run and ends."""
     waiting = deque(runs)
     active: dict[subprocess.Popen, tuple[PlannedRun, int]] = {}

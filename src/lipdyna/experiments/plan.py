@@ -49,6 +49,14 @@ class PlannedRun:
         return lines[-1] if lines and exit_code != STOPPED else "stopped"
 
 
+@dataclass(frozen=True)
+class Status:
+    """Which runs are training, and which have ended since the last status."""
+
+    running: list[PlannedRun]
+    ended: list[tuple[PlannedRun, str | None]]  # with the cause of a failure
+
+
 def plan(jobs: list[Job], out: Path) -> list[PlannedRun]:
     out = out.expanduser().absolute()
     if out.is_file() or RunFolder(out).config.exists():
