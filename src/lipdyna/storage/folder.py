@@ -46,7 +46,8 @@ class RunFolder:
             if stored["format"] > FORMAT_VERSION:
                 raise StorageError(f"{self.path} has format {stored['format']}, which needs a newer lipdyna")
             interface = Interface.from_json(stored["interface"])
-            return Manifest(stored["env"], stored["task"], stored["settings"], stored["given"], interface)
+            settings, given = dict(stored["settings"]), list(stored["given"])
+            return Manifest(stored["env"], stored["task"], settings, given, interface)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise StorageError(f"{self.config} is not the config.json of a lipdyna run: {error!r}") from error
 

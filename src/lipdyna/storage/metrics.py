@@ -12,10 +12,14 @@ from lipdyna.storage.files import AppendOnlyFile
 
 def read_metrics(path: Path) -> list[dict[str, Any]]:
     """The complete rows. The last line may be torn, or still being written."""
-    try:
-        return [json.loads(line) for line in _whole_lines(path).splitlines() if line.strip()]
-    except ValueError as error:
-        raise StorageError(f"{path} is damaged: {error}") from error
+    rows = []
+    for number, line in enumerate(_whole_lines(path).splitlines(), 1):
+        try:
+            if line.strip():
+                rows.append(json.loads(line))
+        except ValueError as error:
+            raise StorageError(f"{path} is damaged at line {number}; delete that line to go on") from error
+    return rows
 
 
 class MetricsWriter:

@@ -44,13 +44,19 @@ class TransitionLog:
             records = np.fromfile(
                 self._path, self._record, min(self._chunk_rows, rows - first), offset=first * size
             )
-            good = self._checksum(records) == records["checksum"]
-            if first_bad is None and not good.all():
-                first_bad = first + int(good.argmin())
-            whole = len(records) if first_bad is None else max(0, first_bad - first)
-            if good[whole:].any():
-                raise StorageError(f"{self._path} is damaged at transition {first_bad}")
-            yield records[:whole]
+            bad = self._checksum(records) != records["checksum"]
+            if first_bad is None and bad.any():
+                first_bad = first + int(bad.argmax())
+            if first_bad is None:
+                yield records
+                continue
+            # A crash tears one record at most, and a power cut may leave zeros after it.
+            if records[max(0, first_bad + 1 - first) :].view(np.uint8).any():
+                raise StorageError(
+                    f"{self._path} is damaged at transition {first_bad}; restore it from a copy, "
+                    f"or cut it to {first_bad * size} bytes to keep the transitions before that"
+                )
+            yield records[: max(0, first_bad - first)]
 
     def records(self, start: int = 0) -> np.ndarray:
         return np.concatenate([np.empty(0, self._record), *self.chunks(start)])

@@ -1,16 +1,22 @@
 """Which folder a run goes to, and whether a folder holds the same run."""
 
 import hashlib
+import logging
 import re
 import time
 import uuid
 from dataclasses import fields
 from pathlib import Path
 
-from lipdyna.core.errors import StorageError
+from lipdyna.core.errors import InputError, StorageError
+from lipdyna.envs.tasks import TASKS
 from lipdyna.storage.folder import Manifest
 from lipdyna.training.config import Config
+from lipdyna.training.resolve import resolve
 
+log = logging.getLogger("lipdyna")
+
+SETTINGS = {field.name for field in fields(Config)}
 # These do not change what is learned, so they may differ when a run is resumed.
 FREE_SETTINGS = ("steps", "checkpoint_seconds")
 
@@ -26,16 +32,30 @@ def default_folder(env: str | None, given: Config, repeatable: bool) -> Path:
     return Path("runs", f"{name}-{suffix}")
 
 
+def stored_config(stored: Manifest, path: Path) -> Config:
+    """A run's settings as this release knows them. One that is newer than the run gets its default."""
+    known = {name: value for name, value in stored.settings.items() if name in SETTINGS}
+    try:
+        return resolve(Config(**known), stored.interface, TASKS.get(stored.task or ""), time_limit=None)
+    except InputError as error:
+        raise StorageError(f"{path} has settings that this lipdyna cannot use: {error}") from error
+
+
 def continued(stored: Manifest, wanted: Manifest, config: Config, path: Path) -> Config:
     """The settings with which a stored run goes on.
 
     Settings that neither call chose keep their stored values, even if a release has changed their defaults.
     """
-    chosen = {*stored.given, *wanted.given}
+    if unknown := sorted(stored.settings.keys() - SETTINGS):
+        raise StorageError(f"resuming {path} needs a lipdyna that knows {', '.join(unknown)}")
+    there = stored_config(stored, path).given()
+    # A plug-in must come from the caller, so that nothing that the folder names is imported.
+    plug_ins = (name for name, value in there.items() if ":" in str(value))
+    chosen = {*stored.given, *wanted.given, *plug_ins}
     differences = [
-        f"{name} is {stored.settings[name]!r} there and {value!r} here"
+        f"{name} is {there[name]!r} there and {value!r} here"
         for name, value in wanted.settings.items()
-        if name in chosen and name not in FREE_SETTINGS and stored.settings[name] != value
+        if name in chosen and name not in FREE_SETTINGS and there[name] != value
     ]
     if stored.env and wanted.env and stored.env != wanted.env:
         differences = [f"the environment is {stored.env!r} there and {wanted.env!r} here"]
@@ -43,5 +63,6 @@ def continued(stored: Manifest, wanted: Manifest, config: Config, path: Path) ->
         differences = ["its observation or action space differs"]
     if differences:
         raise StorageError(f"{path} holds another run ({'; '.join(differences)}); choose another folder")
-    kept = (field.name for field in fields(Config) if field.name not in wanted.given)
-    return config.updated({name: stored.settings[name] for name in kept})
+    if newer := [f"{name} = {value!r}" for name, value in there.items() if name not in stored.settings]:
+        log.warning("The run is older than some settings, and goes on with %s.", ", ".join(newer))
+    return config.updated({name: value for name, value in there.items() if name not in wanted.given})

@@ -12,6 +12,7 @@ from lipdyna.storage.metrics import read_metrics
 from lipdyna.storage.policy_file import load_policy
 from lipdyna.storage.transition_log import TransitionLog, transitions_of
 from lipdyna.training.config import Config
+from lipdyna.training.resuming import stored_config
 
 
 class Run:
@@ -21,10 +22,13 @@ class Run:
         self.folder = RunFolder(path)
         self.manifest = self.folder.read_manifest()
         self.path = self.folder.path
-        self.config = Config().updated(self.manifest.settings)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
+
+    @cached_property
+    def config(self) -> Config:
+        return stored_config(self.manifest, self.path)
 
     @cached_property
     def policy(self) -> Policy:

@@ -19,7 +19,7 @@ class Rule:
 
     def check(self, name: str, kind: type, value: Any) -> Any:
         """The value as a plain `kind`."""
-        if self.plug_in and (not isinstance(value, str) or ":" in value):
+        if self.plug_in and _is_plug_in(value):
             return value
         if kind in (int, float):
             return self._check_number(name, kind, value)
@@ -36,6 +36,10 @@ class Rule:
         if not self.low <= value <= self.high:
             raise InputError(f"{name} must be between {self.low:,} and {self.high:,}, not {value}")
         return kind(value)
+
+
+def _is_plug_in(value: Any) -> bool:
+    return ":" in value if isinstance(value, str) else not isinstance(value, numbers.Number | list | dict)
 
 
 def number(low: float, high: float, help: str) -> Any:
