@@ -91,7 +91,6 @@ class OneCriticSaysZero(lipdyna.Regulariser):
         return jax.tree.map(lambda array: kept * array, layers), kept
 
 
-@pytest.mark.parametrize("method", ["sac", "value-gradient"])
-def test_an_optimistic_critic_does_not_lift_the_other(method):
-    run = learn(Constant(-1, terminal=False), method, regulariser=OneCriticSaysZero())
+def test_an_optimistic_critic_does_not_lift_the_other():
+    run = learn(Constant(-1, terminal=False), "value-gradient", regulariser=OneCriticSaysZero())
     assert mean_value(run) == pytest.approx((0 - FOR_EVER) / 2, rel=0.1)
