@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from lipdyna.core.errors import InputError, StorageError
+from lipdyna.core.extras import needing_extra
 from lipdyna.core.transitions import Transitions
 from lipdyna.envs.interface import Interface
 from lipdyna.envs.layout import Field, Layout
@@ -80,7 +81,8 @@ def write_minari(rows: Transitions, interface: Interface, path: Path) -> None:
         for episode in rows.episodes()
     )
     with writing(path), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, "draft")
+        # Minari fails on a relative path.
+        draft = Path(scratch, "draft").absolute()
         draft.mkdir()
         storage = minari.dataset.minari_storage.MinariStorage.new(draft / "data", obs_space, action_space)
         storage.update_metadata(metadata)
@@ -128,8 +130,6 @@ def _composite(tree: Any) -> spaces.Space:
 
 
 def _minari() -> ModuleType:
-    try:
+    with needing_extra("minari", "a Minari data set"):
         import minari
-    except ImportError as error:
-        raise InputError("Minari data sets need an extra: pip install 'lipdyna[minari]'") from error
     return minari
