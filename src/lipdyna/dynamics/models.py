@@ -48,14 +48,16 @@ class Gaussian:
     parameters_per_target = 2
 
     def loss(self, output: Array, target: Array) -> Array:
-        log_variance = _bounded_log_variance(output)
-        negative_log_likelihood = (output[:, 0] - target) ** 2 * jnp.exp(-log_variance) + log_variance
+        mean, log_variance = _mean_and_log_variance(output)
+        negative_log_likelihood = (mean - target) ** 2 * jnp.exp(-log_variance) + log_variance
         return jnp.mean(negative_log_likelihood * jax.lax.stop_gradient(jnp.exp(self.beta * log_variance)))
 
     def sample(self, output: Array, noise: Array) -> Array:
-        return output[:, 0] + jnp.exp(_bounded_log_variance(output) / 2) * noise
+        mean, log_variance = _mean_and_log_variance(output)
+        return mean + jnp.exp(log_variance / 2) * noise
 
 
-def _bounded_log_variance(output: Array) -> Array:
-    low, high = LOG_VARIANCE_RANGE
-    return low + jax.nn.softplus(high - jax.nn.softplus(high - output[:, 1]) - low)
+def _mean_and_log_variance(output: Array) -> tuple[Array, Array]:
+    # The gradient of a slice is a padding, which XLA does not vectorise on a CPU.
+    (mean, unbounded), (low, high) = jnp.unstack(output, axis=1), LOG_VARIANCE_RANGE
+    return mean, low + jax.nn.softplus(high - jax.nn.softplus(high - unbounded) - low)

@@ -57,7 +57,8 @@ class World:
     def forward(self, member: Layers, scales: Scales, obs: Array, action: Array) -> tuple[Array, Array]:
         """One member's distribution parameters and termination logit."""
         output = self.network(member, jnp.concatenate([scales.obs(obs), action], axis=-1))
-        return output[:, :-1].reshape(len(obs), -1, self.outcomes), output[:, -1] + TERMINATION_BIAS
+        parameters, logit = jnp.split(output, [output.shape[1] - 1], axis=1)
+        return parameters.reshape(len(obs), -1, self.outcomes), logit[:, 0] + TERMINATION_BIAS
 
     def loss(self, member: Layers, scales: Scales, batch: Batch) -> Array:
         output, logit = self.forward(member, scales, batch.obs, batch.action)
