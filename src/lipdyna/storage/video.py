@@ -21,13 +21,14 @@ from lipdyna.storage.files import replace_file
 TARGET_FPS = 30
 ENCODINGS: dict[str, dict[str, Any]] = {
     ".mp4": {"macro_block_size": 2},
-    ".gif": {"macro_block_size": 1, "codec": "gif", "pixelformat": "rgb8"},
+    ".gif": {"macro_block_size": 1, "codec": "gif", "pix_fmt_out": "rgb8"},
 }
 HEADLESS_BACKENDS = {"egl": "EGL", "osmesa": "OSMesa"}
 
 
 def prepare_rendering() -> None:
     """On Linux with no display, steer MuJoCo and pygame away from windows. The user's choices stay."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
         return
     os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
@@ -44,15 +45,29 @@ def filming(env: gym.Env, path: Path) -> Iterator[Callable[[int], None]]:
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     with needing_extra("video", "a video"):
-        import imageio.v2 as imageio
-        import imageio_ffmpeg  # noqa: F401
+        from imageio_ffmpeg import write_frames
     steps_per_second = _steps_per_second(env)
     stride = max(1, round(steps_per_second / TARGET_FPS))
+    writer: Any = None
+
+    def film(step: int) -> None:
+        nonlocal writer
+        if step % stride:
+            return
+        frame = _frame(env)
+        if writer is None:
+            size, fps = frame.shape[1::-1], steps_per_second / stride
+            writer = write_frames(draft, size, fps=fps, ffmpeg_log_level="error", **ENCODINGS[draft.suffix])
+            writer.send(None)
+        writer.send(frame)
+
     with TemporaryDirectory() as scratch:
         draft = Path(scratch, f"video{path.suffix.lower()}")
-        options = {"format": "FFMPEG", "fps": steps_per_second / stride} | ENCODINGS[draft.suffix]
-        with imageio.get_writer(draft, **options) as writer:
-            yield lambda step: None if step % stride else writer.append_data(_frame(env))
+        try:
+            yield film
+        finally:
+            if writer is not None:
+                writer.close()
         replace_file(path, draft.read_bytes())
 
 
@@ -73,6 +88,6 @@ def _frame(env: gym.Env) -> np.ndarray:
             f"the environment cannot render here: {error}. Without a display, MuJoCo needs EGL or OSMesa "
             "(libegl1 or libosmesa6 on Debian)"
         ) from error
-    if not isinstance(frame, np.ndarray) or frame.ndim != 3:
-        raise InputError("a video needs an environment that renders images: render_mode='rgb_array'")
-    return frame
+    if not isinstance(frame, np.ndarray) or frame.shape[2:] != (3,):
+        raise InputError("a video needs an environment that renders RGB images: render_mode='rgb_array'")
+    return np.ascontiguousarray(frame, np.uint8)
