@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lipdyna.storage.logs.source import Log as Log
     from lipdyna.training.agent import Agent as Agent
     from lipdyna.training.config import Config as Config
+    from lipdyna.training.diagnosing import diagnose as diagnose
     from lipdyna.training.evaluation import evaluate as evaluate
     from lipdyna.training.exporting import export as export
     from lipdyna.training.loop import train as train
@@ -38,6 +39,7 @@ _HOMES = {
     "Run": "training.run",
     "StorageError": "core.errors",
     "Transitions": "core.transitions",
+    "diagnose": "training.diagnosing",
     "evaluate": "training.evaluation",
     "export": "training.exporting",
     "load": "training.run",

@@ -67,6 +67,30 @@ class Monitor:
             metrics |= self._returns(per_row, replay[recent])
         return {name: float(value) for name, value in metrics.items()}
 
+    def measure_all(
+        self,
+        snapshot: Snapshot,
+        replay: Replay,
+        rows: range,
+        unseen: bool,
+        on_policy: bool,
+        rng: np.random.Generator,
+    ) -> dict[str, float]:
+        """The same on many rows: the mean over stretches of them, and the steepest slope of any."""
+        parts = [rows[start : start + ERROR_ROWS] for start in range(0, len(rows), ERROR_ROWS)]
+        found = [
+            self.measure(
+                snapshot,
+                replay,
+                part if unseen else range(part.stop, part.stop),
+                part if on_policy else range(0),
+                rng,
+            )
+            for part in parts
+        ]
+        means = {name: fmean([row[name] for row in found], list(map(len, parts))) for name in found[0]}
+        return means | {"lipschitz_local": max(row["lipschitz_local"] for row in found)}
+
     @partial(jax.jit, static_argnums=0)
     def _per_row(self, snapshot: Snapshot, fresh: Batch, recent: Batch, key: Array) -> _PerRow:
         core, (networks, world, scales) = self.core, snapshot

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from statistics import fmean
 
 import jax
 import numpy as np
@@ -93,10 +92,7 @@ class FittedProblem:
         # Without the regulariser, every strength shares the monitor's compiled code.
         monitor = Monitor(replace(core, regulariser=Regulariser()), self.world)
         rng = Stream.DIAGNOSTICS.generator(self.config.seed, iteration)
-        parts = [self.unseen[start : start + ERROR_ROWS] for start in range(0, len(self.unseen), ERROR_ROWS)]
-        rows = [monitor.measure(snapshot, self.replay, part, range(0), rng) for part in parts]
-        means = {name: fmean([row[name] for row in rows], [len(part) for part in parts]) for name in rows[0]}
-        return means | {"lipschitz_local": max(row["lipschitz_local"] for row in rows)}
+        return monitor.measure_all(snapshot, self.replay, self.unseen, unseen=True, on_policy=False, rng=rng)
 
     def _q(self, core: ActorCritic, critics: tuple, obs: np.ndarray, action: np.ndarray) -> np.ndarray:
         obs, blank = np.asarray(obs), np.zeros(len(obs))
