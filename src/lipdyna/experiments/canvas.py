@@ -11,10 +11,10 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-PANEL_WIDTH, PANEL_HEIGHT, MIN_WIDTH = 3.0, 2.7, 7.5
-LEFT, RIGHT, ABOVE, BELOW = 0.68, 0.14, 0.32, 0.5
+PANEL_WIDTH, PANEL_HEIGHT, MIN_WIDTH = 2.5, 2.6, 7.5
+LEFT, RIGHT, ABOVE, BELOW = 0.66, 0.16, 0.32, 0.5
 LEGEND_LINE, LEGEND_CHARACTER, LEGEND_HANDLE = 0.19, 0.07, 0.6
-CAPTION_LINE, CAPTION_CHARACTER = 0.15, 0.057
+CAPTION_LINE, CAPTION_CHARACTER = 0.16, 0.06
 MAX_LABEL_CHARACTERS = 90
 MAX_LEGEND_ENTRIES = 60
 STYLE = {
@@ -75,5 +75,5 @@ def canvas(
     if legend:
         handles, place = [handle for handle, _ in legend], (0.5, (base + 0.04) / height)
         figure.legend(handles, names, loc="upper center", bbox_to_anchor=place, ncols=legend_columns)
-    figure.text(0.15 / width, 0.08 / height, "\n".join(lines), size=7.5, color="#444444", linespacing=1.35)
+    figure.text(0.15 / width, 0.08 / height, "\n".join(lines), size=8, color="#444444", linespacing=1.35)
     return figure, axes

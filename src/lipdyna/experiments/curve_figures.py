@@ -29,11 +29,11 @@ NAMES = {
     "eval_return": "Return",
     "episode_return": "Training return",
     "value_aware_error": "Value-aware model error",
-    "value_aware_bound": "Its per-sample bound",
+    "value_aware_bound": "Value-aware bound",
     "model_error": "Model error",
     "regression_error": "Regression error",
-    "lipschitz_local": "Local Lipschitz, lower bound",
-    "lipschitz_global": "Global Lipschitz, upper bound",
+    "lipschitz_local": "Local Lipschitz (lower)",
+    "lipschitz_global": "Global Lipschitz (upper)",
     "predicted_value": "Predicted value",
     "realised_return": "Realised return",
 }
@@ -55,7 +55,9 @@ def returns_by_step(tasks: list[TaskRuns], published: list[Published]) -> Figure
     styles = _published_styles(tasks, published)
     entries = [(Line2D([], [], **style), entry.label) for entry, style in styles]
     caption = f"{HOW_TO_READ} {credit(published)}"
-    figure, axes = canvas(len(tasks), min(len(tasks), MAX_COLUMNS), [*_legend(tasks), *entries], caption, 3.0)
+    figure, axes = canvas(
+        len(tasks), min(len(tasks), MAX_COLUMNS), [*_legend(tasks), *entries], caption, _height(tasks)
+    )
     for panel, task in zip(axes, tasks, strict=True):
         for entry, style in styles:
             if points := entry.on(task):
@@ -68,7 +70,7 @@ def returns_by_time(tasks: list[TaskRuns]) -> Figure | None:
     if not any(task.has("wall_s") for task in tasks):
         return None
     caption = f"{HOW_TO_READ} Times compare only between runs on like machines under like load."
-    figure, axes = canvas(len(tasks), min(len(tasks), MAX_COLUMNS), _legend(tasks), caption, 3.0)
+    figure, axes = canvas(len(tasks), min(len(tasks), MAX_COLUMNS), _legend(tasks), caption, _height(tasks))
     for panel, task in zip(axes, tasks, strict=True):
         _draw(panel, task, task.returns, colours(tasks), x="wall_s")
     return figure
@@ -93,6 +95,10 @@ def compact(value: float, _: object = None) -> str:
         if size <= abs(value) < 1000 * size:
             return f"{value / size:.4g}{suffix}"
     return f"{value:.4g}"
+
+
+def _height(tasks: list[TaskRuns]) -> float:
+    return 3.8 if len(tasks) == 1 else 2.9
 
 
 def _legend(tasks: list[TaskRuns]) -> list[tuple[Artist, str]]:
@@ -128,7 +134,7 @@ def _draw(panel: Axes, task: TaskRuns, y: str, colour_of: dict[str, Any], x: str
         few_decades = positive.max() < 100 * positive.min()
         panel.yaxis.set_major_locator(LogLocator(subs=(1, 3) if few_decades else (1,), numticks=6))
     else:
-        panel.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        panel.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     for label, runs in task.variants.items():
         seeds = [(xs / size, ys) for xs, ys in (run.points(y, x) for run in runs) if len(xs)]
         if seeds:
@@ -138,7 +144,7 @@ def _draw(panel: Axes, task: TaskRuns, y: str, colour_of: dict[str, Any], x: str
     panel.set(
         title=shortened(task.env, 30), xlabel=name, ylabel=NAMES[y], xlim=(0, 1.02 * longest / size or 1)
     )
-    panel.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    panel.xaxis.set_major_locator(MaxNLocator(5 if x == "step" else 4, steps=[1, 2, 2.5, 5, 10]))
     for axis in (panel.xaxis, panel.yaxis):
         axis.set_major_formatter(FuncFormatter(compact))
 

@@ -4,6 +4,7 @@ A stratum is one task's scores. The bootstrap draws seeds within each stratum, a
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +39,9 @@ def stratified_iqm(strata: Sequence[np.ndarray]) -> Estimate:
 
 def iqm_band(curves: np.ndarray) -> np.ndarray:
     """The interquartile mean and its interval, as three rows, of an array of [points, seeds]."""
-    seeds = curves.shape[1]
-    # A resample's order is that of the ranks drawn, so one weight per rank serves every point.
-    ranks = np.sort(np.random.default_rng(0).integers(seeds, size=(RESAMPLES, seeds)))
-    weights = np.zeros((RESAMPLES, seeds))
-    np.add.at(weights, (np.arange(RESAMPLES)[:, None], ranks), _middle_half(np.ones(seeds)))
-    band = np.percentile(np.sort(curves) @ weights.T, PERCENTILES, axis=1)
-    return np.vstack([interquartile_mean(curves), band])
+    # With einsum, as the threads of a matrix product cost more than they save at this size.
+    drawn = np.einsum("ps,sr->pr", np.sort(curves), _resampled_weights(curves.shape[1]))
+    return np.vstack([interquartile_mean(curves), np.percentile(drawn, PERCENTILES, axis=1)])
 
 
 def probability_of_improvement(ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]) -> Estimate:
@@ -55,8 +52,17 @@ def probability_of_improvement(ours: Sequence[np.ndarray], theirs: Sequence[np.n
         wins = (np.sign(np.sort(x)[:, None] - np.sort(y)) + 1) / 2
         rows, columns = (rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) / n for n in wins.shape)
         values.append(wins.mean())
-        drawn.append((rows @ wins * columns).sum(1))
+        drawn.append(np.einsum("rx,xy,ry->r", rows, wins, columns))
     return _estimate(np.mean(values), np.mean(drawn, 0), [*ours, *theirs])
+
+
+@lru_cache(maxsize=32)
+def _resampled_weights(seeds: int) -> np.ndarray:
+    """Of each rank in each resample's interquartile mean. They are the same for every point of a curve."""
+    ranks = np.sort(np.random.default_rng(0).integers(seeds, size=(RESAMPLES, seeds)))
+    weights = np.zeros((seeds, RESAMPLES))
+    np.add.at(weights, (ranks, np.arange(RESAMPLES)[:, None]), _middle_half(np.ones(seeds)))
+    return weights
 
 
 def _middle_half(shares: np.ndarray) -> np.ndarray:
