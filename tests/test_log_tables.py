@@ -192,6 +192,11 @@ def test_no_transition_crosses_from_one_file_to_the_next():
     assert_same(read_logs(files, INTERFACE), omit(LIVE, 2))
 
 
+def test_a_log_with_nothing_to_show_its_breaks_is_one_episode_and_says_so(caplog):
+    assert_same(read(without(CLEAN[:7], "episode", "time", "truncated")), LIVE[:5])
+    assert "no column shows resets or gaps" in caplog.text
+
+
 def test_a_jittering_clock_drops_nothing():
     rng = np.random.default_rng(0)
     assert_same(read(each(lambda cell: str(float(cell) + rng.uniform(-0.003, 0.003)), "time")), LIVE)

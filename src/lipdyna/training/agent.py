@@ -138,6 +138,9 @@ class Agent:
             try:
                 metrics = self.engine.learn_round()
             except DivergenceError as error:
+                self.metrics.write(
+                    "divergence", self.engine.clock.live_rows, self.engine.updates, reason=str(error)
+                )
                 raise DivergenceError(
                     f"at step {self.engine.clock.live_rows} {error}. {self.folder.path} keeps every "
                     "transition and the last good checkpoint. Try a lower learning_rate or a regulariser."

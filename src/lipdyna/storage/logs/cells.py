@@ -94,12 +94,17 @@ class _Numbers:
             return cells.cast(pl.Float64).to_numpy(), unreadable
         cells = cells.cast(pl.String)
         values = cells.cast(pl.Float64, strict=False)
+        # Each stage costs as much again, so it runs only where the one before left something unread.
         if values.null_count() > cells.null_count():
-            cells = cells.str.strip_chars().str.to_lowercase().str.replace("\u2212", "-", literal=True)
-            with_points = cells.str.replace(",", ".", literal=True).replace(TRUTH)
+            with_points = cells.str.replace(",", ".", literal=True)
             values = with_points.cast(pl.Float64, strict=False)
-            unreadable = (values.is_null() & ~cells.is_in(MISSING).fill_null(True)).to_numpy()
-            if self._columns.of("time") != [position]:
+            if values.null_count() > cells.null_count():
+                tidy = (
+                    with_points.str.strip_chars().str.to_lowercase().str.replace("\u2212", "-", literal=True)
+                )
+                values = tidy.replace(TRUTH).cast(pl.Float64, strict=False)
+                unreadable = (values.is_null() & ~tidy.is_in(MISSING).fill_null(True)).to_numpy()
+            if position in self._numeric and not self._comma_is_decimal:
                 self._note_commas(
                     block, position, cells.str.contains(",", literal=True) & values.is_not_null()
                 )
@@ -116,7 +121,7 @@ class _Numbers:
             raise InputError(f"{self._comma}, where the comma may mark thousands or decimals; {advice}")
 
     def _note_commas(self, block: Block, position: int, has_comma: pl.Series) -> None:
-        if len(commas := has_comma.arg_true()) and not self._comma_is_decimal:
+        if len(commas := has_comma.arg_true()):
             self._comma = self._comma or _cell(block, self._columns, position, commas[0])
             cells = block.cells[position].gather(commas).cast(pl.String).str.strip_chars()
             self._comma_is_decimal = not cells.str.replace("\u2212", "-").str.contains(MAYBE_THOUSANDS).all()

@@ -15,11 +15,11 @@ from lipdyna.core.transitions import Transitions
 from lipdyna.envs.interface import Interface, one_number
 from lipdyna.storage.folder import RunFolder
 from lipdyna.storage.logs.cells import read_steps, require_discrete_values
-from lipdyna.storage.logs.columns import option
+from lipdyna.storage.logs.columns import Columns, option
 from lipdyna.storage.logs.entries import from_entries
 from lipdyna.storage.logs.limits import require_within_limit
 from lipdyna.storage.logs.minari_sets import find_minari, read_minari
-from lipdyna.storage.logs.pairing import LAST_ROW, pair_steps
+from lipdyna.storage.logs.pairing import LAST_ROW, Pairs, pair_steps
 from lipdyna.storage.logs.source import Log, LogSources, as_logs
 from lipdyna.storage.logs.tables import open_parquet, open_text
 from lipdyna.storage.transition_log import TransitionLog, transitions_of
@@ -101,24 +101,37 @@ def _read_table(
         )
     steps = read_steps(table)
     require_discrete_values(steps, interface.obs)
-    rows, numbers, dropped, unseen_endings = pair_steps(steps)
-    reasons = {reason: f"{_listed(lost)}: {reason}" for reason, lost in dropped.items()}
-    if not len(rows):
-        raise InputError(f"no row gives a transition ({'; '.join(reasons.values())})")
-    for reason, message in reasons.items():
-        logger.log(logging.INFO if reason == LAST_ROW else logging.WARNING, "%s: dropped %s.", log, message)
-    if len(unseen_endings):
-        logger.warning(
-            "%s: the task ends in %s, but no row shows where, so the last observation stands in. "
-            "A closing row, with an observation and no action, would show it.",
-            log,
-            _listed(unseen_endings),
-        )
+    pairs = pair_steps(steps)
+    _report(log, table.columns, pairs)
+    rows, numbers = pairs.transitions, pairs.rows
     obs, next_obs = (from_entries(interface.obs, entries) for entries in (rows.obs, rows.next_obs))
     rows = replace(rows, obs=obs, next_obs=next_obs)
     if lacks_rewards and known_rewards:
         rows = replace(rows, reward=known_rewards(rows))
     return rows, lambda index: f"row {numbers[index]}"
+
+
+def _report(log: Log, columns: Columns, pairs: Pairs) -> None:
+    reasons = {reason: f"{_listed(rows)}: {reason}" for reason, rows in pairs.dropped.items()}
+    if not len(pairs.rows):
+        raise InputError(f"no row gives a transition ({'; '.join(reasons.values())})")
+    for reason, message in reasons.items():
+        logger.log(logging.INFO if reason == LAST_ROW else logging.WARNING, "%s: dropped %s.", log, message)
+    if len(pairs.unseen_endings):
+        logger.warning(
+            "%s: the task ends in %s, but no row shows where, so the last observation stands in. "
+            "A closing row, with an observation and no action, would show it.",
+            log,
+            _listed(pairs.unseen_endings),
+        )
+    if not columns.of("episode", "time", "truncated", "next_obs") and (log.episode, log.time) == (None, None):
+        logger.warning(
+            "%s: no column shows resets or gaps in time, so each row is taken to follow from the one before. "
+            "If one does, give it as %s or %s.",
+            log,
+            option("episode"),
+            option("time"),
+        )
 
 
 def _read_minari(folder: Path, interface: Interface) -> tuple[Transitions, Place]:
