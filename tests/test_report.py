@@ -18,6 +18,7 @@ from lipdyna.experiments.curves_csv import read_curves, write_curves
 from lipdyna.experiments.scores import across_tasks, improvements, phase_milliseconds, score
 from lipdyna.experiments.sources import gather
 from lipdyna.storage.folder import Manifest, RunFolder
+from lipdyna.storage.transition_log import TransitionLog
 
 INTERFACE = Interface.of(spaces.Box(-1, 1, (3,)), spaces.Box(-1, 1, (1,)))
 TYPED = "env,method,seed,step,eval_return\nHopper-v5,ppo,0,10,1.5\nHopper-v5,ppo,0,20,2.5\n"
@@ -133,6 +134,16 @@ def test_variants_are_told_apart_by_what_differs_and_named_by_what_was_chosen():
         make_run(f"b{horizon}", 1, method="sac", followed={"horizon": horizon})
     make_run("c", 2, method="sac", seed=1, eval_every=7, followed={"horizon": 5})
     assert labels(tasks()) == ["robust, members=2", "robust, members=10", "sac, horizon=3", "sac, horizon=5"]
+
+
+def test_a_run_that_began_with_a_log_is_a_variant_of_its_own():
+    make_run("plain", 1, steps=0)
+    folder = make_run("head-start", 1, steps=0, seed=1)
+    row = INTERFACE.transition(np.zeros(3), np.zeros(1), 0, np.zeros(3), False, False)
+    folder.transitions.write_bytes(
+        5 * TransitionLog(folder.transitions, INTERFACE).encode(row, imported=True)
+    )
+    assert labels(tasks()) == ["robust, imported_rows=5", "robust, imported_rows=unset"]
 
 
 def test_a_run_given_twice_counts_once_but_two_runs_with_one_seed_count_twice():

@@ -23,7 +23,7 @@ MAX_COLUMNS = 6
 MAX_POINTS = 300
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-PUBLISHED_COLOURS = ("#222222", "#8c564b", "#7b52ab", "#6b8e23", "#888888")
+PUBLISHED_COLOURS = ("#222222", "#8c564b", "#7b52ab", "#6b8e23", "#888888", "#c2477f", "#b8860b", "#2a9d9a")
 MARKERS = "osD^vP*X<>ph"
 NAMES = {
     "eval_return": "Return",

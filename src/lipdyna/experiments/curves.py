@@ -11,6 +11,7 @@ import numpy as np
 
 from lipdyna.storage.folder import RunFolder
 from lipdyna.storage.metrics import read_metrics
+from lipdyna.storage.transition_log import TransitionLog
 
 RETURNS = ("eval_return", "episode_return")
 DIAGNOSTICS = (
@@ -88,7 +89,20 @@ def read_run(path: Path, name: str) -> Curves:
         columns[column] = np.array([float(f"{value:.{DIGITS}g}") for value in reduced])
     used = np.isfinite(columns["wall_s"])
     columns = {column: values[used] for column, values in columns.items()}
-    return Curves(name, manifest.env or "your own system", manifest.settings, manifest.given, columns)
+    settings = manifest.settings
+    # A run that began with a log is not another seed of one that did not.
+    if imported := _imported_rows(
+        TransitionLog(folder.transitions, manifest.interface), steps.max(initial=0)
+    ):
+        settings = settings | {"imported_rows": imported}
+    return Curves(name, manifest.env or "your own system", settings, manifest.given, columns)
+
+
+def _imported_rows(log: TransitionLog, steps: float) -> int:
+    """Most logs hold no more rows than the run has steps, and need not be read."""
+    if next(log.chunks(int(steps)), None) is None:
+        return 0
+    return sum(int(records["imported"].sum()) for records in log.chunks())
 
 
 def _marks(evaluations: list[int], last: int) -> np.ndarray:

@@ -96,6 +96,8 @@ def _axes(table: Mapping[str, Any]) -> dict[str, list]:
         axes[name] = value if isinstance(value, list) else [value]
         if not axes[name]:
             raise InputError(f"{key} is an empty list, which leaves no runs")
+        if name == "eval_env" and len(axes[name]) > 1:
+            raise InputError("eval_env takes one value; give each env its own under [task.NAME]")
         for item in axes[name]:
             if isinstance(item, list | dict):
                 raise InputError(f"{key} must be a value or a list of values, not {value!r}")
@@ -106,7 +108,7 @@ def _axes(table: Mapping[str, Any]) -> dict[str, list]:
 
 def _job(settings: dict[str, Any]) -> Job:
     env, eval_env = settings.pop("env"), settings.pop("eval_env", None)
-    return Job(env, Config(**{"method": DEFAULT_METHOD, "seed": 0} | settings), eval_env)
+    return Job(env, Config(method=DEFAULT_METHOD, seed=0).updated(settings), eval_env)
 
 
 def _folder_name(text: str) -> str:

@@ -74,7 +74,7 @@ def plan(jobs: list[Job], out: Path) -> list[PlannedRun]:
 def _expected_config(job: Job) -> Config:
     if ":" in job.env:  # the user's own system is built by its worker and by nothing else
         usual = BASE | {"warmup_steps": USUAL_WARMUP_STEPS} | METHODS[job.config.method]
-        return Config(**usual | job.config.given())
+        return Config().updated(usual | job.config.given())
     interface, limit = _facts(job.env)
     try:
         return resolve(job.config, interface, TASKS.get(job.env), limit)

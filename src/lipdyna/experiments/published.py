@@ -28,7 +28,7 @@ VERSIONS = {
     ),
     "v4": ("v4", "v4 is the stock task; v5 has small changes, such as the friction of one foot of Walker2d"),
     "MB-v0 (authors v4 variant)": (
-        "own variant",
+        "modified v4",
         "DHMBPO ran on its authors' variants of v4, with unclipped velocities and the termination rule given",
     ),
     "DHMBPO-paper rerun (env variant unverified)": (

@@ -1,5 +1,6 @@
 """Each variant's return at one step of each task, and what follows from those across tasks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -106,7 +107,7 @@ def _common_step(task: TaskRuns) -> int:
     steps = [steps for run in task.runs if len(steps := run.points(task.returns)[0])]
     if not steps:
         return 0
-    shared = reduce(np.intersect1d, steps) if task.returns == "eval_return" else []
+    shared: Iterable[float] = reduce(np.intersect1d, steps) if task.returns == "eval_return" else []
     return int(max(shared, default=min(own[-1] for own in steps)))
 
 

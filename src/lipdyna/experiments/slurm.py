@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,12 @@ PARAMETERS = (
     *("gpus_per_node", "gres", "mail_type", "mail_user", "nodelist", "partition", "qos", "setup"),
     *("signal_delay_s", "srun_args", "wckey"),
 )
-KINDS = dict.fromkeys(
-    ("time", "cpus_per_task", "array_parallelism", "signal_delay_s"), (int, "a whole number")
-)
-KINDS |= {
-    "setup": (list, "a list"),
+KINDS: dict[str, tuple[type, str]] = {
+    "time": (int, "a whole number of minutes"),
+    "cpus_per_task": (int, "a whole number"),
+    "array_parallelism": (int, "a whole number"),
+    "signal_delay_s": (int, "a whole number of seconds"),
+    "setup": (list, "a list of commands"),
     "srun_args": (list, "a list"),
     "additional_parameters": (dict, "a table"),
 }
@@ -48,8 +50,7 @@ def parameters(table: Any) -> dict[str, Any]:
         if name not in PARAMETERS:
             raise unknown_name("Slurm setting", name, PARAMETERS)
         if name in KINDS and not isinstance(value, KINDS[name][0]):
-            unit = " of minutes" * (name == "time")
-            raise InputError(f"the Slurm setting {name} must be {KINDS[name][1]}{unit}, not {value!r}")
+            raise InputError(f"the Slurm setting {name} must be {KINDS[name][1]}, not {value!r}")
     # Some clusters cancel a pre-empted job unless it asks to be requeued.
     flags = {"requeue": True} | given.get("additional_parameters", {})
     return DEFAULTS | given | {"additional_parameters": flags}
@@ -155,4 +156,7 @@ def _queue() -> dict[str, str] | None:
 
 
 def _failure(run: PlannedRun, job: str, folder: Path) -> str | None:
+    # On a network file system, listing the folder clears this machine's memory that a file was absent.
+    with suppress(OSError):
+        list(Path(run.order.folder).iterdir())
     return None if run.finished else f"{run.failure()} [Slurm job {job}, with its own log in {folder}]"
