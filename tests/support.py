@@ -10,6 +10,7 @@ TINY = {
     "refit_every": 10,
     "batch_size": 16,
     "width": 16,
+    "actor_width": 16,
     "depth": 1,
     "horizon": 2,
     "start_horizon": 2,

@@ -51,7 +51,10 @@ def build_actor_critic(config: Config, interface: Interface) -> ActorCritic:
     return ActorCritic(
         obs_size=config.columns,
         action_size=interface.free_actions,
-        actor=Actor(MLP(hidden, output_gain=gain), smooth_bounds=config.learner == "value-gradient"),
+        actor=Actor(
+            MLP((config.actor_width,) * config.depth, output_gain=gain),
+            smooth_bounds=config.learner == "value-gradient",
+        ),
         critic=MLP(hidden, "silu" if config.rms_norm else "relu", config.rms_norm, gain),
         regulariser=build_regulariser(config),
         actor_optimiser=Adam(config.learning_rate, max_gradient_norm=config.actor_gradient_norm),

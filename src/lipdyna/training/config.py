@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,7 +39,8 @@ class Config:
     target_rate: float = number(0, 1, "How far the target critics move per update.")
     entropy_target: float = number(-10_000, 355, "The policy's wanted entropy, for actions in [-1, 1].")
     initial_temperature: float = number(1e-9, 1000, "The weight of entropy at the start.")
-    width: int = number(1, 4096, "Units per hidden layer of the actor and critics.")
+    width: int = number(1, 4096, "Units per hidden layer of the critics.")
+    actor_width: int = number(1, 4096, "Units per hidden layer of the actor.")
     depth: int = number(0, 16, "Hidden layers of the actor and critics.")
     standardise: bool = switch("Free observations, rewards and model targets from the user's units.")
     rms_norm: bool = switch("Normalise the hidden layers of the critics and the model.")
@@ -103,7 +105,10 @@ class Config:
 
     @classmethod
     def from_toml(cls, path: str | Path) -> Self:
-        return cls().updated(read_toml(path))
+        settings = read_toml(path)
+        if tables := [name for name, value in settings.items() if isinstance(value, dict)]:
+            raise InputError(f"{path}: settings stand at the top of the file; remove the [{tables[0]}] line")
+        return cls().updated(settings)
 
     def updated(self, settings: Mapping[str, Any]) -> Self:
         """A copy with other values. Keys may be spelled as flags are, and None changes nothing."""
@@ -134,8 +139,12 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 
 def _describe(value: Any) -> Any:
-    if isinstance(value, str | int | float):
+    if value is None or isinstance(value, str | int | float):
         return value
+    if isinstance(value, tuple):
+        return tuple(map(_describe, value))
+    if isinstance(value, partial):
+        return f"{_describe(value.func)}{_describe((*value.args, *sorted(value.keywords.items())))!r}"
     if not is_dataclass(value) or isinstance(value, type):
         return name_of(value)
     parts = (f"{field.name}={_describe(getattr(value, field.name))!r}" for field in fields(value))

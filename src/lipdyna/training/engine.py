@@ -48,7 +48,7 @@ class Engine:
         self.config, self.interface = config, interface
         self.world = build_world(config, interface, task)
         self.learner = build_learner(config, interface, self.world)
-        self.fitter = self.world and build_fitter(config, self.world)
+        self.fitter = build_fitter(config, self.world) if self.world else None
         self.replay = Replay(config.columns, interface.free_actions)
         self.schedule = Schedule(config)
         self.clock = Clock()
@@ -60,7 +60,9 @@ class Engine:
             np.zeros((1, packed_width(config.columns, interface.free_actions)), "f"), config.columns
         )
         scales = Scales.fit(blank, self.replay.origin, config.standardise)
-        self.state = EngineState(self.learner.init(rng), self.fitter and self.fitter.init(rng), scales)
+        self.state = EngineState(
+            self.learner.init(rng), self.fitter.init(rng) if self.fitter else None, scales
+        )
 
     def add(self, rows: Batch, imported: bool) -> None:
         self.replay.add(rows)

@@ -16,8 +16,8 @@ MAX_IMAGINED_ROWS = 20_000_000
 def resolve(given: Config, interface: Interface, task: Task | None, time_limit: int | None) -> Config:
     """Later sources win: the paper's base, the task, the method, the user."""
     method = given.method or DEFAULT_METHOD
-    chosen = METHODS[method] | given.given() | {"method": method}
-    columns = chosen.get("columns") or (task and task.columns) or interface.obs.size
+    chosen: dict[str, Any] = METHODS[method] | given.given() | {"method": method}
+    columns: int = chosen.get("columns") or (task and task.columns) or interface.obs.size
     settings = BASE | _from_sizes(columns, interface.free_actions, chosen.get("learner", BASE["learner"]))
     if task is not None and METHODS[method].get("learner", BASE["learner"]) == "sac":
         settings |= _from_table(task)
@@ -54,7 +54,10 @@ def _derived(settings: dict[str, Any], task: Task | None) -> dict[str, Any]:
     names = ("final_horizon", "horizon_start_step", "horizon_end_step")
     # MBPO keeps 5 of 7. Without a holdout there is nothing to rank the members by.
     elites = math.ceil(settings["members"] * (5 / 7 if settings["model_holdout"] else 1))
-    return dict(zip(names, schedule, strict=True)) | {"elites": elites}
+    return dict(zip(names, schedule, strict=True)) | {
+        "elites": elites,
+        "actor_width": settings["width"],
+    }
 
 
 def _check_together(config: Config, interface: Interface, task: Task | None) -> None:
