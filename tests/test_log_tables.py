@@ -208,6 +208,8 @@ def test_other_names_take_a_mapping():
     assert_same(read([header, *CLEAN[1:]], obs=["x [m]", "T", "p"], action="volts", **mapping), LIVE)
     with pytest.raises(InputError, match="obs needs 3 columns, but 2 were named"):
         read(CLEAN, obs=["obs_0", "obs_1"])
+    with pytest.raises(InputError, match="'obs_1' is named 2 times"):
+        read(CLEAN, obs=["obs_0", "obs_1", "obs_1"])
 
 
 def test_a_column_that_only_looks_like_a_clock_can_be_turned_off():

@@ -50,6 +50,14 @@ class Agent:
     `data` is passed to `add_logs`. Other keywords are the settings of `Config`.
     """
 
+    config: Config
+    metrics: MetricsWriter
+    _experience: Experience
+    _closed: bool
+    _state_is_whole: bool
+    _saved_at: float
+    _saved_updates: int
+
     def __init__(
         self,
         observation_space: spaces.Space,

@@ -1,7 +1,7 @@
 """Which of a table's columns holds what."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -71,6 +71,9 @@ def match_columns(header: Sequence[str], log: Log, interface: Interface) -> Colu
     for role in DEFAULT_NAMES:
         given = getattr(log, role)
         roles[role] = [names.find(given, role)] if given and not callable(given) else []
+    ((most_named, count),) = Counter(roles["obs"] + roles["action"]).most_common(1)
+    if count > 1:
+        raise InputError(f"column {header[most_named]!r} is named {count} times among obs and action")
     taken = {position for positions in roles.values() for position in positions}
 
     def first_free(candidates: Sequence[str], role: str) -> list[int]:

@@ -46,7 +46,7 @@ def open_parquet(path: Path, log: Log, interface: Interface) -> Table:
     cells: list[tuple[str, pl.Expr]] = []
     for position, (name, dtype) in enumerate(table.collect_schema().items()):
         column = pl.nth(position)
-        if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():  # type: ignore[call-arg]
+        if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
             column = column.cast(pl.List(pl.Float64))
             size = min(table.select(column.list.len().max()).collect().item() or 0, MAX_TABLE_COLUMNS + 1)
             cells += [(f"{name}_{i}", column.list.get(i, null_on_oob=True)) for i in range(size)]
