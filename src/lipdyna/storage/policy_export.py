@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def export_policy(policy: Policy, path: str | Path, obs_dtype: str = "float64") 
         raise InputError(f"a policy is exported as {' or '.join(POLICY_SUFFIXES)}, not as {path.name}")
 
 
-def portable_arrays(policy: Policy) -> dict[str, np.ndarray]:
+def portable_arrays(policy: Policy) -> dict[str, Any]:
     """All that the function in docs/deploying.md reads, with one entry per flat column at both ends."""
     interface, network, inputs = policy.interface, policy.actor.network, policy.inputs
     low, high = interface.bounds

@@ -20,10 +20,10 @@ def save_policy(path: Path, policy: Policy) -> None:
 
 def load_policy(path: Path, interface: Interface) -> Policy:
     arrays, actor = load_tensors(path)
-    network = MLP(**actor["network"] | {"hidden": tuple(actor["network"]["hidden"])})
+    actor["network"] = network = MLP(**actor["network"] | {"hidden": tuple(actor["network"]["hidden"])})
     layers = tuple(
         Layer(*(arrays[f"layers/{index}/{name}"] for name in Layer._fields))
         for index in range(len(network.hidden) + 1)
     )
     inputs = Standardiser(*(arrays[f"inputs/{name}"] for name in Standardiser._fields))
-    return Policy(interface, Actor(**actor | {"network": network}), layers, inputs)
+    return Policy(interface, Actor(**actor), layers, inputs)
