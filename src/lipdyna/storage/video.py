@@ -46,6 +46,8 @@ def filming(env: gym.Env, path: Path) -> Iterator[Callable[[int], None]]:
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     with needing_extra("video", "a video"):
         from imageio_ffmpeg import write_frames
+    # Shielding ffmpeg from Ctrl-C takes a full fork, which is unsafe once JAX has threads.
+    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
     steps_per_second = _steps_per_second(env)
     stride = max(1, round(steps_per_second / TARGET_FPS))
     writer: Any = None
