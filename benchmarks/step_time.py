@@ -1,0 +1,78 @@
+"""Time one environment step of training, beside SBX, Stable-Baselines3 and the matrix floor.
+
+Compilation, warm-up and evaluation are left out. Run: python benchmarks/step_time.py
+"""
+
+import argparse
+import resource
+import tempfile
+import time
+
+from floor import multiply_adds_per_step, seconds_per_multiply_add
+from peers import PEERS, make_peer, on_cores
+
+TASKS = ["Pendulum-v1", "Hopper-v5", "Humanoid-v5", "Pusher-v5"]
+REFERENCE = "sbx-sac-20"
+CONTENDERS = [REFERENCE, "sb3-sac-20", "sac", "value-gradient", "single-det", "spectral", "robust", "mbpo"]
+WARMUP_STEPS = 5000
+# Without a model every step costs the same. With one, the stretch must hold whole refits.
+MODEL_FREE_STEPS, MODEL_BASED_STEPS = 40, 250
+SETTLING_STEPS = 10
+
+
+def time_peer(name, task):
+    peer = make_peer(name, task, learning_starts=WARMUP_STEPS, buffer_size=2 * WARMUP_STEPS)
+    peer.learn(WARMUP_STEPS + SETTLING_STEPS)
+    start = time.perf_counter()
+    peer.learn(MODEL_FREE_STEPS, reset_num_timesteps=False)
+    return (time.perf_counter() - start) / MODEL_FREE_STEPS, None
+
+
+def time_method(method, task):
+    import lipdyna
+
+    steps = MODEL_FREE_STEPS if method == "sac" else MODEL_BASED_STEPS
+    settings = {"updates_per_step": 20} if method == "sac" else {"head_start_steps": 0}
+    first, last_seen = WARMUP_STEPS + SETTLING_STEPS, {}
+    with tempfile.TemporaryDirectory() as folder:
+        run = lipdyna.train(
+            task,
+            method=method,
+            steps=first + steps,
+            warmup_steps=WARMUP_STEPS,
+            eval_episodes=0,
+            out=folder,
+            on_progress=lambda agent: last_seen.update({agent.steps: time.perf_counter()}),
+            **settings,
+        )
+        floor = (
+            multiply_adds_per_step(run.config, run.transitions.action.shape[1]) * seconds_per_multiply_add()
+        )
+    return (last_seen[first + steps] - last_seen[first]) / steps, floor
+
+
+def measure(name, task):
+    seconds, floor = (time_peer if name in PEERS else time_method)(name, task)
+    return seconds, floor, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tasks", nargs="+", default=TASKS)
+    parser.add_argument("--contenders", nargs="+", default=CONTENDERS, help="ratios are to the first")
+    parser.add_argument("--cores", nargs="+", type=int, default=[1])
+    options = parser.parse_args()
+    print("task,contender,cores,ms_per_step,over_first,over_floor,peak_gb")
+    for task in options.tasks:
+        first = None
+        for name in options.contenders:
+            for cores in options.cores:
+                seconds, floor, memory = on_cores(cores, measure, name, task)
+                first = first or seconds
+                over_floor = f"{seconds / floor:.2f}" if floor else ""
+                times = f"{seconds * 1e3:.1f},{seconds / first:.3f},{over_floor}"
+                print(f"{task},{name},{cores},{times},{memory:.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
