@@ -28,6 +28,19 @@ def test_a_gaussian_model_recovers_known_noise():
     assert (np.abs(next_obs.mean(axis=0) - 0.3) < NOISE / 3).all()
 
 
+def test_an_ending_without_its_last_state_does_not_teach_that_nothing_moves():
+    rng = np.random.default_rng(0)
+    settings = PROBE | {"method": "value-gradient", "warmup_steps": 1500}
+    with lipdyna.Agent(Probe.observation_space, Probe.action_space, **settings) as agent:
+        for obs, ends in zip(rng.uniform(-1, 1, (1600, 2)), rng.random(1600) < 0.4, strict=True):
+            agent.observe(obs, rng.uniform(-1, 1, 1), 1, obs if ends else obs / 2, ends, True)
+        agent.learn()
+    engine = agent.engine
+    arguments = (0.6 - engine.replay.origin[None], np.zeros((1, 1)), np.zeros((1, 3)))
+    step = jax.jit(engine.world.step)(engine.state.model.world, engine.state.scales, *arguments)
+    assert np.abs(step.next_obs + engine.replay.origin - 0.3).max() < 0.04  # the stand-ins would give 0.42
+
+
 @given(rows=st.integers(1, 60_000), more=st.integers(1, 60_000))
 def test_a_row_that_was_trained_on_is_never_held_out(rows, more):
     before, after = held_out(rows, 0.2), held_out(rows + more, 0.2)

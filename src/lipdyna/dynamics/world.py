@@ -62,7 +62,7 @@ class World:
 
     def loss(self, member: Layers, scales: Scales, batch: Batch) -> Array:
         output, logit = self.forward(member, scales, batch.obs, batch.action)
-        loss = self.model.loss(output, scales.outcome(outcome_of(batch)))
+        loss = self.model.loss(output, self._targets(output, scales, batch))
         if self.termination_rule is None:
             loss += (
                 self.termination_weight * optax.sigmoid_binary_cross_entropy(logit, batch.terminated).mean()
@@ -94,6 +94,18 @@ class World:
 
     def shuffle_elites(self, state: WorldState, key: Array) -> WorldState:
         return state if self.elites == 1 else state._replace(elites=jax.random.permutation(key, state.elites))
+
+    def _targets(self, output: Array, scales: Scales, batch: Batch) -> Array:
+        """A log may end an episode without its last state, and then repeats the one before.
+
+        The model's own predictions, one deviation up and down in turn, stand in: they teach it nothing.
+        """
+        known = scales.outcome(outcome_of(batch))
+        signs = jnp.broadcast_to(np.resize([1.0, -1.0], (len(known), 1)), known.shape)
+        unlogged = (batch.terminated > 0) & (batch.next_obs == batch.obs).all(axis=1)
+        is_state = np.arange(self.outcomes) > 0
+        own = self.model.sample(jax.lax.stop_gradient(output), signs)
+        return jnp.where(unlogged[:, None] & is_state, own, known)
 
     def _forward_elites(
         self, state: WorldState, scales: Scales, obs: Array, action: Array
