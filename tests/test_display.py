@@ -66,7 +66,7 @@ def test_a_terminal_gets_one_live_line_and_its_cursor_back(monkeypatch):
 
 def test_a_dumb_terminal_gets_plain_lines(monkeypatch):
     monkeypatch.setenv("TERM", "dumb")
-    assert "\nstep 40/60\n" in shown(monkeypatch, Terminal())
+    assert "\nstep 40/60  starting to learn\n" in shown(monkeypatch, Terminal())
 
 
 def test_catching_up_shows_the_updates_that_are_due(monkeypatch):

@@ -76,7 +76,9 @@ class TrainingDisplay:
             parts.append(f"return {self._evaluation['eval_return']:.5g} at {self._evaluation['step']:,}")
         elif episode := agent.metrics.latest.get("episode"):
             parts.append(f"training return {episode['episode_return']:.5g}")
-        if updates := _backlog(agent):
+        if not (self._warming_up or agent.engine.updates or agent.steps >= agent.config.steps):
+            parts.append("starting to learn")
+        elif updates := _backlog(agent):
             parts.append(f"{updates:,} updates due")
         elif self._pace and self._pace[0][1] < self._pace[-1][1] and agent.steps < agent.config.steps:
             (then, steps_then), (now, steps) = self._pace[0], self._pace[-1]
