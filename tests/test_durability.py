@@ -117,14 +117,17 @@ def test_a_step_that_meets_a_full_disk_can_be_observed_again():
     assert lipdyna.load("run").transitions.next_obs.tolist() == [[1], [2]]
 
 
-@pytest.mark.parametrize(("room", "file"), [(55 * RECORD_BYTES + 9, "transitions"), (8000, "checkpoint")])
-def test_a_run_that_meets_a_full_disk_resumes_exactly(pendulum_run, room, file):
-    checkpoint = resume(steps=50, eval_episodes=1).folder.checkpoint
+@pytest.mark.parametrize(
+    ("room", "rows"), [(55 * RECORD_BYTES + 9, 55), (8000, 60)], ids=["log", "checkpoint"]
+)
+def test_a_run_that_meets_a_full_disk_resumes_exactly(pendulum_run, room, rows):
+    checkpoint = resume(steps=50).folder.checkpoint
     saved = checkpoint.read_bytes()
+    # An unbroken run has no evaluation at step 50.
     rewrite(Path("run/metrics.jsonl"), lambda lines: b"".join(lines.splitlines(keepends=True)[:-1]))
     with pytest.raises(lipdyna.StorageError, match="cannot write"), files_limited_to(room):
         resume()
-    assert len(lipdyna.load("run").transitions) == (55 if file == "transitions" else 60)
+    assert len(lipdyna.load("run").transitions) == rows
     assert checkpoint.read_bytes() == saved
     assert not list(Path("run").glob("*.partial"))
     assert_same_run(resume(), pendulum_run)
@@ -145,9 +148,9 @@ lipdyna.train({env!r}, out="run", **{settings!r})
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("env", "method"), [("Hopper-v5", "robust")])
-def test_kill_at_twenty_random_moments(env, method):
-    settings = TINY | {"method": method, "steps": 2500, "eval_every": 100, "checkpoint_seconds": 0.01}
+def test_kill_at_twenty_random_moments():
+    env = "Hopper-v5"
+    settings = TINY | {"method": "robust", "steps": 2500, "eval_every": 100, "checkpoint_seconds": 0.01}
     unbroken = lipdyna.train(env, out="unbroken", **settings)
     rng, begun = random.Random(0), 0
     for kill, step in enumerate(sorted(rng.sample(range(1, 2000), 20))):

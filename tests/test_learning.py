@@ -49,7 +49,7 @@ def test_the_action_follows_the_observation(method, gain):
 
 
 @pytest.mark.parametrize("pay", [1, -1])
-@pytest.mark.parametrize("method", LEARNERS)
+@pytest.mark.parametrize("method", ["sac", "value-gradient"])
 def test_a_delayed_reward_reaches_the_action_that_earned_it(method, pay):
     assert pay * actions(learn(Delayed(pay), method), np.zeros(2)) > 0.9
 

@@ -65,11 +65,12 @@ def test_a_plug_in_that_cannot_work_is_refused_before_anything_is_written(settin
     assert not list(Path().iterdir())
 
 
-def test_a_plug_in_with_other_parameters_is_another_run():
+@pytest.mark.parametrize(("first", "second"), [(1.0, 2.0), ((1, 2), (1, 3))])
+def test_a_plug_in_with_other_parameters_is_another_run(first, second):
     regulariser = import_module("examples.own_regulariser").SlopeLimit
-    lipdyna.train("Pendulum-v1", out="run", **TINY | {"steps": 1}, regulariser=regulariser(limit=1.0))
-    with pytest.raises(lipdyna.StorageError, match=r"limit=1\.0.* there and .*limit=2\.0"):
-        lipdyna.train("Pendulum-v1", out="run", **TINY, regulariser=regulariser(limit=2.0))
+    lipdyna.train("Pendulum-v1", out="run", **TINY | {"steps": 1}, regulariser=regulariser(first))
+    with pytest.raises(lipdyna.StorageError, match=r"regulariser is .*SlopeLimit.* there and .*SlopeLimit"):
+        lipdyna.train("Pendulum-v1", out="run", **TINY | {"steps": 1}, regulariser=regulariser(second))
 
 
 def test_nothing_that_a_folder_names_is_imported(monkeypatch):

@@ -147,7 +147,7 @@ def test_nothing_compiles_as_the_data_grows(settings):
         lipdyna.train(
             "Pendulum-v1",
             on_progress=lambda agent: counts.update({agent.steps: len(names)}),
-            **TINY | settings | {"steps": 1400},
+            **TINY | settings | {"steps": 1400, "refit_every": 50},
         )
         # By then each kind of work has been done once, the diagnostics included.
         assert names[counts[600] :] == []

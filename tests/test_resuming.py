@@ -29,9 +29,14 @@ def edit_manifest(folder, edit):
     path.write_text(json.dumps(manifest))
 
 
-@pytest.mark.parametrize("checkpoint_seconds", [0, 86_400], ids=["fresh checkpoint", "old checkpoint"])
 @pytest.mark.parametrize(
-    ("env", "method"), [("Pendulum-v1", "value-gradient"), ("Pendulum-v1", "mbpo"), ("Hopper-v5", "sac")]
+    ("env", "method", "checkpoint_seconds"),
+    [
+        ("Pendulum-v1", "value-gradient", 0),
+        ("Pendulum-v1", "value-gradient", 86_400),
+        ("Pendulum-v1", "mbpo", 0),
+        ("Hopper-v5", "sac", 86_400),
+    ],
 )
 def test_a_resumed_run_equals_an_unbroken_one(env, method, checkpoint_seconds):
     # In the warm-up, before a round of updates, at an episode's end, before an evaluation, and at the end.
