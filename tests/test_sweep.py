@@ -1,10 +1,13 @@
 """`lipdyna sweep`: the grid, the plan and the processes."""
 
+import itertools
 import json
 import signal
+import sys
 import tomllib
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -140,11 +143,17 @@ def test_a_sweep_killed_midway_completes_when_run_again_and_a_failure_stops_no_o
     assert [len(json.loads(path.read_text())) for path in Path().glob("process-*")] == [1, 1]
 
 
-def test_two_sweeps_take_different_cores(monkeypatch, tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux pins")
+def test_sweeps_take_the_idlest_cores_and_not_each_others(monkeypatch, tmp_path):
+    ticks = itertools.count()
+    times = SimpleNamespace(
+        read_text=lambda: f"cpu2 0 0 0 500\ncpu5 0 0 0 {next(ticks)}\ncpu7 0 0 0 0\nctxt 1"
+    )
+    monkeypatch.setattr(local, "CPU_TIMES", times)
     monkeypatch.setattr(local, "usable_cores", lambda: [2, 5, 7])
     monkeypatch.setattr(local, "user_cache_path", lambda name: tmp_path)
     with ExitStack() as claims:
-        assert [local._claim_cores(count, claims) for count in (2, 1, 4)] == [[2, 5], [7], [2, 5, 7, 2]]
+        assert [local._claim_cores(count, claims) for count in (2, 1, 4)] == [[5, 2], [7], [5, 2, 7, 5]]
 
 
 def test_the_live_display_shows_each_run_and_takes_no_cause_for_markup(monkeypatch, capsys):

@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from itertools import cycle, islice
@@ -19,6 +19,7 @@ from lipdyna.experiments.plan import PlannedRun, Status
 from lipdyna.storage.files import writing
 
 POLL_SECONDS = 0.1
+CPU_TIMES = Path("/proc/stat")
 
 
 def usable_cores() -> list[int]:
@@ -50,7 +51,7 @@ def run_locally(runs: list[PlannedRun], workers: int) -> Generator[Status, None,
 
 def _claim_cores(count: int, claims: ExitStack) -> list[int]:
     """Cores that no other sweep of this user has taken, as far as there are any."""
-    cores = usable_cores()
+    cores = _idlest_first(usable_cores())
     ours: list[int] = []
     for core in cores:
         if len(ours) < count:
@@ -59,6 +60,21 @@ def _claim_cores(count: int, claims: ExitStack) -> list[int]:
                 claims.enter_context(FileLock(path, blocking=False))
                 ours.append(core)
     return list(islice(cycle(ours + [core for core in cores if core not in ours]), count))
+
+
+def _idlest_first(cores: list[int]) -> list[int]:
+    """A pinned worker cannot move away from another program that has its core."""
+    if sys.platform != "linux":
+        return cores
+
+    def idle_ticks() -> Counter[str]:
+        lines = map(str.split, CPU_TIMES.read_text().splitlines())
+        return Counter({line[0]: int(line[4]) for line in lines if line[0].startswith("cpu")})
+
+    before = idle_ticks()
+    time.sleep(POLL_SECONDS)
+    idle = idle_ticks() - before
+    return sorted(cores, key=lambda core: -idle[f"cpu{core}"])
 
 
 def _start(run: PlannedRun, core: int) -> subprocess.Popen:

@@ -1,8 +1,6 @@
 """Each variant's return at one step of each task, and what follows from those across tasks."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -107,7 +105,7 @@ def _common_step(task: TaskRuns) -> int:
     steps = [steps for run in task.runs if len(steps := run.points(task.returns)[0])]
     if not steps:
         return 0
-    shared: Iterable[float] = reduce(np.intersect1d, steps) if task.returns == "eval_return" else []
+    shared = set(steps[0]).intersection(*steps) if task.returns == "eval_return" else set()
     return int(max(shared, default=min(own[-1] for own in steps)))
 
 
