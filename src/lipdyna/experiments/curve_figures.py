@@ -95,7 +95,7 @@ def compact(value: float, _: object = None) -> str:
         if size <= abs(value) < 1000 * size:
             return f"{value / size:.4g}{suffix}"
     if 0 < abs(value) < 1e-3:  # its zeros would push the axis's name off the figure
-        return np.format_float_scientific(value, 2, trim="-", exp_digits=1)
+        return np.format_float_scientific(float(f"{value:.3g}"), trim="-", exp_digits=1)
     return f"{value:.4g}"
 
 
