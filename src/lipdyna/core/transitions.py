@@ -9,8 +9,6 @@ import numpy as np
 
 from lipdyna.core.types import Array
 
-MAX_ROWS = 20_000_000
-
 
 @dataclass(frozen=True, eq=False)
 class Transitions:

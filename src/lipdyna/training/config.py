@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from lipdyna.core.errors import InputError, unknown_name
 from lipdyna.core.importing import name_of
-from lipdyna.core.transitions import MAX_ROWS
+from lipdyna.core.limits import MAX_ROWS
 from lipdyna.training.presets import METHODS
 from lipdyna.training.settings import choice, number, switch
 

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from lipdyna.core.errors import InputError
-from lipdyna.core.transitions import MAX_ROWS, EpisodeTally, Transitions
+from lipdyna.core.limits import MAX_ROWS
+from lipdyna.core.transitions import EpisodeTally, Transitions
 from lipdyna.storage.transition_log import TransitionLog, transitions_of
 from lipdyna.training.engine import Engine
 

@@ -1,7 +1,8 @@
 """How large a log may be."""
 
 from lipdyna.core.errors import InputError
-from lipdyna.core.transitions import MAX_ROWS, packed_width
+from lipdyna.core.limits import MAX_ROWS
+from lipdyna.core.transitions import packed_width
 from lipdyna.envs.interface import Interface
 
 # 8 GB as float64: a million steps of Humanoid fit.
