@@ -58,7 +58,7 @@ def test_nothing_counts_after_a_terminal_step():
 
 @pytest.mark.slow
 def test_the_defaults_balance_the_pendulum():
-    assert lipdyna.value_iteration("InvertedPendulum-v5", seed=3).returns == [1000] * 5
+    assert lipdyna.value_iteration("InvertedPendulum-v5", seed=0).returns == [1000] * 5
 
 
 def test_the_command_reports_and_saves_a_policy(cli):

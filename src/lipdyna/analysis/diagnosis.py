@@ -29,7 +29,7 @@ class CheckedOn:
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis(ModelReport):
-    # For each name in CURVES that was logged, its "step" and "value" lists.
+    # For each name in CURVES that was logged, its "step", "updates" and "value" lists.
     curves: dict[str, dict[str, list[float]]]
     # The same measurements of the last checkpoint.
     final: dict[str, float] = field(default_factory=dict)
@@ -51,7 +51,8 @@ class Diagnosis(ModelReport):
 def curves_of(metrics: list[dict[str, Any]]) -> dict[str, dict[str, list[float]]]:
     logged = {name: [row for row in metrics if name in row] for name in CURVES}
     return {
-        name: {"step": [row["step"] for row in rows], "value": [row[name] for row in rows]}
+        name: {axis: [row[axis] for row in rows] for axis in ("step", "updates")}
+        | {"value": [row[name] for row in rows]}
         for name, rows in logged.items()
         if rows
     }

@@ -19,12 +19,15 @@ NAMES_SHOWN = 10
 def draw(diagnosis: Diagnosis) -> Figure:
     figure = Figure(figsize=(13, 7), dpi=110, layout="constrained")
     panels = figure.subplots(2, 3).ravel()
+    # A run that learned from logs alone has all its rows at one step.
+    steps = {step for curve in diagnosis.curves.values() for step in curve["step"]}
+    axis, label = ("step", "Real steps") if len(steps) > 1 else ("updates", "Updates")
     for axes, (title, names) in zip(panels, CURVE_PANELS.items(), strict=False):
         curves = {name: diagnosis.curves[name] for name in names if name in diagnosis.curves}
         for name, curve in curves.items():
-            axes.plot(curve["step"], curve["value"], ".-", markersize=3, linewidth=1, label=CURVES[name])
+            axes.plot(curve[axis], curve["value"], ".-", markersize=3, linewidth=1, label=CURVES[name])
         positive = curves and all(max(curve["value"]) > 0 for curve in curves.values())
-        axes.set(title=title, xlabel="Real steps")
+        axes.set(title=title, xlabel=label)
         axes.set_yscale("log" if positive and "predicted_value" not in names else "linear")
     _draw_prediction(panels[4], diagnosis.prediction)
     _draw_calibration(panels[5], diagnosis.calibration)

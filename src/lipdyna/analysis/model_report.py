@@ -15,7 +15,8 @@ from lipdyna.core.transitions import Batch
 class ModelReport:
     prediction: list[dict[str, Any]] = field(default_factory=list)
     calibration: list[dict[str, Any]] = field(default_factory=list)
-    termination: dict[str, Any] | None = None
+    # On the checked rows, then on training rows: a good policy may never reach an end.
+    termination: list[dict[str, Any]] = field(default_factory=list)
     # Per outcome that moves, squared errors as shares of a predictor's that says "nothing changes".
     error_sources: list[dict[str, Any]] = field(default_factory=list)
 
@@ -44,10 +45,14 @@ def examine_model(
         for index, name in enumerate(outcomes)
         if yardstick[index]
     ]
-    ending = termination_scores(predictor(checked.obs, checked.action).terminated, checked.terminated)
+    endings = [
+        {"rows": label} | termination_scores(predictor(rows.obs, rows.action).terminated, rows.terminated)
+        for label, rows in (("checked", checked), ("training", trained_on))
+        if learns_termination
+    ]
     return ModelReport(
         open_loop_errors(predictor, checked, ends, names),
         calibration(errors, predictor.noise(checked), outcomes),
-        ending if learns_termination else None,
+        endings,
         sources,
     )

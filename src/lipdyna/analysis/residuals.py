@@ -44,7 +44,9 @@ def by_history(
         return None
     present, step = _present(real, rng)[now], np.hstack([outcome_of(real), real.action, errors])
     past = _linear(np.hstack([step[now - lag] for lag in range(1, HISTORY + 1)]), rng)
-    before = _unexplained(present, errors[now])
+    # Nothing is hidden either if the present predicts the outcome itself, with no help from the model.
+    both = np.hstack([errors, outcome_of(real)])[now]
+    before = _unexplained(present, both).reshape(2, -1).min(axis=0)
     # Alone as well: the many features of the present can drown a few telling ones of the past.
     after = [_unexplained(features, errors[now]) for features in (past, np.hstack([present, past]))]
     return Explained(before, np.minimum(*after))

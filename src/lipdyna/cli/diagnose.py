@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 NAMES_SHOWN = 20
+TERMINATION_HEADINGS = {
+    "rows": "Rows",
+    "terminals": "Real ends",
+    "predicted": "Predicted",
+    "precision": "Precision",
+    "recall": "Recall",
+}
 
 
 @dataclass
@@ -89,18 +96,11 @@ def _print_model(diagnosis: "Diagnosis") -> None:
     horizons = {f"k={row['steps']}": f"k={row['steps']}" for row in diagnosis.prediction}
     print_table(
         [row for name, row in rows.items() if name in worst],
-        {"name": "", "size": "Error", **horizons, "surprise": "Error / noise", "coverage": "In 95% band"},
+        {"name": "", "size": "Error", **horizons, "surprise": "Error /\nnoise", "coverage": "In 95%\nband"},
         'One-step error, and error after k steps as a share of that of "nothing changes"'
         + f" (the worst {NAMES_SHOWN}; --json has all)" * (len(rows) > NAMES_SHOWN),
     )
-    if diagnosis.termination:
-        headings = {
-            "terminals": "Real ends",
-            "predicted": "Predicted",
-            "precision": "Precision",
-            "recall": "Recall",
-        }
-        print_table([diagnosis.termination], headings, "Learned termination")
+    print_table(diagnosis.termination, TERMINATION_HEADINGS, "Learned termination")
 
 
 def _print_paragraph(text: str) -> None:

@@ -7,6 +7,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+# Wider than any table: to fit a narrower terminal, rich would cut numbers short.
+WIDTH = 1000
+
 
 def print_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str], title: str = "") -> None:
     """A column for each of `headings` that some row has a value for."""
@@ -14,16 +17,14 @@ def print_table(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str], 
     if not names:
         return
     columns = (
-        Column(
-            headings[name], justify="left" if isinstance(rows[0].get(name), str) else "right", overflow="fold"
-        )
+        Column(headings[name], justify="left" if isinstance(rows[0].get(name), str) else "right")
         for name in names
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for row in rows:
         table.add_row(*(_cell(row.get(name)) for name in names))
     # Names come from the user's environment, and must not be read as markup.
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = Console(width=WIDTH, markup=False, emoji=False, highlight=False)
     if title:
         console.print(title, style="bold")
     console.print(table, "")

@@ -17,9 +17,9 @@ HEADINGS = {
     "regulariser": "Regulariser",
     "strength": "Strength",
     "iteration": "Iteration",
-    "lipschitz_local": "Lipschitz (local)",
-    "value_aware_error": "Value-aware error",
-    "regression_error": "Regression error",
+    "lipschitz_local": "Lipschitz\n(local)",
+    "value_aware_error": "Value-aware\nerror",
+    "regression_error": "Regression\nerror",
     "mean_return": "Return",
 }
 

@@ -42,19 +42,27 @@ def checking_rows(
             require_same_spaces(instance, run.manifest.interface)
             return _checking(_explore(run, instance), "fresh episodes", on_policy=True)
     first = max(0, fitted_rows - ROWS)
-    stored = transitions_of(TransitionLog(run.folder.transitions, run.manifest.interface).records(first))
+    stored = transitions_of(_log(run).records(first))
     if len(unseen := stored[fitted_rows - first :]) >= MIN_UNSEEN_ROWS:
         return _checking(unseen[-ROWS:], "the run's newest steps")
     return _checking(stored[-ROWS:], "the run's newest steps", unseen=False)
 
 
-def training_sample(run: Run, fitted_rows: int) -> tuple[Transitions, float]:
-    """Rows spread over what the model was fitted to, from the very first on, and the largest reward."""
-    stride, first, parts, largest = fitted_rows // ROWS + 1, 0, [], 0.0
-    for records in TransitionLog(run.folder.transitions, run.manifest.interface).chunks():
+def training_sample(run: Run, fitted_rows: int) -> Transitions:
+    """Rows spread over what the model was fitted to, from the very first on."""
+    stride, first, parts = fitted_rows // ROWS + 1, 0, []
+    for records in _log(run).chunks():
         parts.append(records[-first % stride : max(0, fitted_rows - first) : stride].copy())
-        first, largest = first + len(records), np.abs(records["reward"]).max(initial=largest)
-    return Transitions.concatenate(map(transitions_of, parts)), largest
+        first += len(records)
+    return Transitions.concatenate(map(transitions_of, parts))
+
+
+def largest_reward(run: Run) -> float:
+    return max((np.abs(records["reward"]).max(initial=0) for records in _log(run).chunks()), default=0)
+
+
+def _log(run: Run) -> TransitionLog:
+    return TransitionLog(run.folder.transitions, run.manifest.interface)
 
 
 def _checking(rows: Transitions, source: str, unseen: bool = True, on_policy: bool = False) -> Checking:

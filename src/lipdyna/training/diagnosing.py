@@ -16,7 +16,7 @@ from lipdyna.envs.making import EnvSource
 from lipdyna.envs.tasks import TASKS
 from lipdyna.storage.checkpoint import load_checkpoint
 from lipdyna.storage.logs.source import LogSources
-from lipdyna.training.checking_rows import checking_rows, training_sample
+from lipdyna.training.checking_rows import checking_rows, largest_reward, training_sample
 from lipdyna.training.engine import Engine
 from lipdyna.training.run import Run, load
 from lipdyna.training.verdicts import Evidence, judged
@@ -37,11 +37,11 @@ def diagnose(
     config, interface = run.config, run.manifest.interface
     engine, fitted_rows = _restore(run, model)
     diagnosis = Diagnosis(curves=curves_of(run.metrics))
+    largest = largest_reward(run)
     if not fitted_rows:
-        return judged(Evidence(diagnosis, config, run.metrics, largest_reward=float("inf"), reward_unit=1))
+        return judged(Evidence(diagnosis, config, run.metrics, largest, reward_unit=max(largest, 1)))
 
-    checking = checking_rows(run, fitted_rows, env, data)
-    sample, largest_reward = training_sample(run, fitted_rows)
+    checking, sample = checking_rows(run, fitted_rows, env, data), training_sample(run, fitted_rows)
     # The sample begins with the run's first row, which gives the replay the run's origin.
     replay, snapshot = engine.replay, jax.device_put(engine.snapshot)
     for rows in (sample, checking.rows):
@@ -62,9 +62,7 @@ def diagnose(
         snapshot, replay, checked, checking.described.unseen, checking.on_policy, rng
     )
     diagnosis = replace(diagnosis, **vars(report), final=final, checked_on=checking.described)
-    return judged(
-        Evidence(diagnosis, config, run.metrics, largest_reward, float(snapshot.scales.reward_unit))
-    )
+    return judged(Evidence(diagnosis, config, run.metrics, largest, float(snapshot.scales.reward_unit)))
 
 
 def _restore(run: Run, model: Any) -> tuple[Engine, int]:

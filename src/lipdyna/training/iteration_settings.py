@@ -23,6 +23,8 @@ DEFAULTS: dict[str, Any] = {
     "model_holdout": 0,
     "model_averaging_rate": 0.01,
 }
+# Without a regulariser, only about half of the seeds balance the inverted pendulum.
+PENDULUM_DEFAULTS = {"regulariser": "spectral", "spectral_limit": 1.4}
 _GROUPS = ("adversarial_", "spectral_", "model_")
 _NAMES = (
     "steps seed max_episode_steps columns eval_episodes batch_size discount learning_rate width depth "

@@ -18,8 +18,8 @@ from lipdyna.storage.logs.source import LogSources
 from lipdyna.training.config import Config
 from lipdyna.training.evaluation import env_of, play
 from lipdyna.training.fitted_problem import FittedProblem, Solution
-from lipdyna.training.fixed_data import draw_transitions, stored_transitions
-from lipdyna.training.iteration_settings import DEFAULTS, Iterations, require_used
+from lipdyna.training.fixed_data import PENDULUMS, draw_transitions, stored_transitions
+from lipdyna.training.iteration_settings import DEFAULTS, PENDULUM_DEFAULTS, Iterations, require_used
 from lipdyna.training.resolve import resolve
 from lipdyna.training.run import Run, load
 
@@ -62,7 +62,8 @@ def solver(
                 env = stack.enter_context(opened(env_of(run)))
         # Episodes on the user's own system are played only when asked for.
         episodes = {} if env is not None and is_stock_simulator(env) else {"eval_episodes": 0}
-        task, chosen = TASKS.get(task_id or ""), Config(**DEFAULTS | episodes).updated(given.given())
+        defaults = DEFAULTS | episodes | (PENDULUM_DEFAULTS if task_id in PENDULUMS else {})
+        task, chosen = TASKS.get(task_id or ""), Config(**defaults).updated(given.given())
         config = resolve(chosen, interface, task, env and time_limit(env))
         if config.eval_episodes and env is None:
             raise InputError("eval_episodes needs an environment: give that, and the run as data")

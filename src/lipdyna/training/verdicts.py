@@ -13,8 +13,8 @@ from lipdyna.training.config import Config
 
 # docs/diagnostics.md says what each threshold means.
 IMPOSSIBLE_VALUE = 1.5
+NOTABLE_SHARE = 0.02
 LEARNABLE_SHARE = 0.1
-HIDDEN_SHARE = 0.02
 HISTORY_GAIN = 4
 POOR_SHARE = 0.25
 OVERFIT_RATIO = 5
@@ -53,10 +53,8 @@ def judged(evidence: Evidence) -> Diagnosis:
 
 
 def _diverging_critic(evidence: Evidence) -> str | None:
-    config, rows = (
-        evidence.config,
-        [row for row in evidence.metrics if row["kind"] in ("learning", "divergence")],
-    )
+    config = evidence.config
+    rows = [row for row in evidence.metrics if row["kind"] in ("learning", "divergence")]
     advice = f"Try --learning-rate {config.learning_rate / 3:.2g}" + (
         " or --regulariser spectral." if config.regulariser != "spectral" else " or a lower --spectral-limit."
     )
@@ -83,7 +81,7 @@ def _diverging_critic(evidence: Evidence) -> str | None:
 
 def _undertrained_model(evidence: Evidence) -> str | None:
     error, learnable = evidence.mean_share("training_error"), evidence.mean_share("learnable")
-    if learnable < LEARNABLE_SHARE:
+    if learnable < min(LEARNABLE_SHARE, max(NOTABLE_SHARE, error / 2)):
         return None
     return (
         f"The model is undertrained: on its own training data its squared error is {error:.0%} of that of "
@@ -97,7 +95,9 @@ def _hidden_state(evidence: Evidence) -> str | None:
     telling = [
         row
         for row in evidence.diagnosis.error_sources
-        if row.get("without_history", 0) > max(HIDDEN_SHARE, HISTORY_GAIN * row.get("with_history", 0))
+        if row.get("without_history", 0) > max(NOTABLE_SHARE, HISTORY_GAIN * row.get("with_history", 0))
+        # A model that is merely off its data errs smoothly too, but not on its training rows.
+        and row["training_error"] > NOTABLE_SHARE
     ]
     if not telling:
         return None
@@ -145,7 +145,7 @@ def _exploited_model(evidence: Evidence) -> str | None:
 
 
 def _missed_terminations(evidence: Evidence) -> str | None:
-    scores = evidence.diagnosis.termination
+    scores = next(iter(evidence.diagnosis.termination), None)
     if scores is None or not any(
         scores[count] >= MIN_TERMINALS and scores[score] < MIN_TERMINATION_SCORE
         for count, score in (("terminals", "recall"), ("predicted", "precision"))
@@ -185,19 +185,20 @@ def _without_fault(evidence: Evidence) -> list[str]:
     """Which of the two errors in the paper's bound is the larger."""
     diagnosis, config = evidence.diagnosis, evidence.config
     if diagnosis.checked_on is None:
-        return [
-            f"There is nothing to judge yet: learning starts after {config.warmup_steps:,} steps (--warmup-steps)."
-        ]
+        if "regression_error" in diagnosis.curves:
+            return ["The run has not saved what it has learned yet; resume it, or wait for its checkpoint."]
+        return [f"There is nothing to judge yet: learning starts after {config.warmup_steps:,} steps."]
     model = diagnosis.final.get("value_aware_error", diagnosis.recent("value_aware_error"))
     critics = diagnosis.recent("regression_error")
     updates = f"more --steps or --updates-per-step {2 * config.updates_per_step}"
     if model is None or critics is None:
         return ["No fault was found.", f"To go further, try {updates}."]
     sizes = (
-        f"The model's error moves a predicted value by about {model**0.5:.3g}, "
+        f"The model's error moves a value by about {model**0.5:.3g} per imagined step, "
         f"and the critics miss their own targets by about {critics**0.5:.3g}."
     )
-    if model > critics:
+    # A target of value-gradient holds the errors of a whole rollout.
+    if model * (config.horizon**2 if config.learner == "value-gradient" else 1) > critics:
         limit = f"The model is the tighter limit: try more --steps or {_more_regularisation(config)}."
     else:
         limit = f"The critics are the tighter limit: try {updates}."
