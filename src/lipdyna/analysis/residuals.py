@@ -49,7 +49,7 @@ def by_history(
     before = _unexplained(present, both).reshape(2, -1).min(axis=0)
     # Alone as well: the many features of the present can drown a few telling ones of the past.
     after = [_unexplained(features, errors[now]) for features in (past, np.hstack([present, past]))]
-    return Explained(before, np.minimum(*after))
+    return Explained(before, np.min([before, *after], axis=0))
 
 
 def _present(real: Batch, rng: np.random.Generator) -> np.ndarray:

@@ -28,7 +28,8 @@ PENDULUM_DEFAULTS = {"regulariser": "spectral", "spectral_limit": 1.4}
 _GROUPS = ("adversarial_", "spectral_", "model_")
 _NAMES = (
     "steps seed max_episode_steps columns eval_episodes batch_size discount learning_rate width depth "
-    "standardise rms_norm regulariser model members elites termination reward clip_predictions"
+    "actor_width standardise rms_norm regulariser model members elites termination reward "
+    "clip_predictions"
 )
 USED = {
     *_NAMES.split(),

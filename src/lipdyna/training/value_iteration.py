@@ -62,9 +62,9 @@ def solver(
                 env = stack.enter_context(opened(env_of(run)))
         # Episodes on the user's own system are played only when asked for.
         episodes = {} if env is not None and is_stock_simulator(env) else {"eval_episodes": 0}
-        defaults = DEFAULTS | episodes | (PENDULUM_DEFAULTS if task_id in PENDULUMS else {})
+        defaults: dict[str, Any] = DEFAULTS | episodes | (PENDULUM_DEFAULTS if task_id in PENDULUMS else {})
         task, chosen = TASKS.get(task_id or ""), Config(**defaults).updated(given.given())
-        config = resolve(chosen, interface, task, env and time_limit(env))
+        config = resolve(chosen, interface, task, time_limit(env) if env else None)
         if config.eval_episodes and env is None:
             raise InputError("eval_episodes needs an environment: give that, and the run as data")
         plan = plan.checked(config)

@@ -193,12 +193,14 @@ def _without_fault(evidence: Evidence) -> list[str]:
     updates = f"more --steps or --updates-per-step {2 * config.updates_per_step}"
     if model is None or critics is None:
         return ["No fault was found.", f"To go further, try {updates}."]
-    sizes = (
-        f"The model's error moves a value by about {model**0.5:.3g} per imagined step, "
-        f"and the critics miss their own targets by about {critics**0.5:.3g}."
-    )
     # A target of value-gradient holds the errors of a whole rollout.
-    if model * (config.horizon**2 if config.learner == "value-gradient" else 1) > critics:
+    steps = config.horizon if config.learner == "value-gradient" else 1
+    sizes = (
+        f"The model's error moves a value by about {model**0.5:.3g}"
+        + f" per step, or up to {steps * model**0.5:.3g} over a rollout" * (steps > 1)
+        + f", and the critics miss their own targets by about {critics**0.5:.3g}."
+    )
+    if steps**2 * model > critics:
         limit = f"The model is the tighter limit: try more --steps or {_more_regularisation(config)}."
     else:
         limit = f"The critics are the tighter limit: try {updates}."

@@ -102,9 +102,9 @@ def _density_norm(points: np.ndarray, nu: np.ndarray) -> np.ndarray:
 
 def _ever_reached(kernel: np.ndarray, rho: np.ndarray) -> np.ndarray:
     """The states that some policy can be in after one step or more."""
-    leads_to = kernel.any(axis=1)
-    reached = new = leads_to[rho > 0].any(axis=0)
+    leads_to = np.asarray(kernel.any(axis=1))
+    reached = new = np.asarray(leads_to[rho > 0].any(axis=0))
     while new.any():
-        new = leads_to[new].any(axis=0) & ~reached
+        new = np.asarray(leads_to[new].any(axis=0) & ~reached)
         reached = reached | new
     return reached
