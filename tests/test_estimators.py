@@ -147,8 +147,9 @@ def test_the_probes_tell_misfit_from_delay_from_noise(replay):
     real, rng = replay[:], np.random.default_rng(0)
     delayed = np.roll(real.action[:, 0], 2)
     errors = np.column_stack([real.obs[:, 0] * real.action[:, 0], delayed, rng.normal(size=ROWS)])
+    real = real._replace(reward=real.reward - errors[:, 0], next_obs=real.next_obs - errors[:, 1:])
     present = residuals.by_present(real, errors, rng)
     history = residuals.by_history(real, np.zeros(ROWS, bool), errors, rng)
     assert (present.after / present.before < 0.1).tolist() == [True, False, False]
-    assert history.after[1] < 0.01 * errors[:, 1].var()
-    assert history.after[2] > 0.95 * errors[:, 2].var()
+    assert history.after[1] / history.before[1] < 0.01 < 0.95 < history.after[2] / history.before[2]
+    assert history.before[2] == pytest.approx(1, abs=0.15)
