@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
-from lipdyna.core.types import Tree
+from lipdyna.core.types import Array, Tree
 
 
 class Trained(NamedTuple):
@@ -20,9 +21,14 @@ class Adam:
     learning_rate: float
     weight_decay: float = 0.0
     max_gradient_norm: float = 0.0
+    settle_after: int = 0  # from this step on, the rate falls as one over the square root of the step
+
+    def rate(self, step: Array) -> Array:
+        return self.learning_rate * jax.lax.rsqrt(jnp.maximum(1, step / self.settle_after))
 
     def _transformation(self) -> optax.GradientTransformation:
-        adam = optax.adamw(self.learning_rate, weight_decay=self.weight_decay)
+        rate = self.rate if self.settle_after else self.learning_rate
+        adam = optax.adamw(rate, weight_decay=self.weight_decay)
         if self.max_gradient_norm:
             return optax.chain(optax.clip_by_global_norm(self.max_gradient_norm), adam)
         return adam

@@ -10,8 +10,8 @@ from lipdyna.core.scaling import Scales
 from lipdyna.dynamics.world import World, WorldState
 
 CHUNK_ROWS = 256
-# The weight of the newest measurement in the running estimates.
-BLEND = 0.3
+# The running estimates remember about this many rows, however often they are updated.
+MEMORY_ROWS = 700
 # One surprise, such as a column that starts to move, must not set the noise for thousands of steps.
 MAX_SURPRISE = 10.0
 # A normal variable's deviation over its mean absolute value.
@@ -34,12 +34,12 @@ def calibrate(
     """Update the running error, and with `scale_noise` the factor on the model's noise."""
     error, spread = (part[np.asarray(state.elites)] for part in measure(world, state, scales, replay, unseen))
     size = _deviation(error) * np.asarray(scales.outcome.deviation)
-    state = state._replace(error=_blend(state.error, size))
+    state = state._replace(error=_blend(state.error, size, len(unseen)))
     if not scale_noise:
         return state
     surprise = np.divide(np.abs(error), spread, out=np.zeros_like(error), where=spread > 0)
     factor = _deviation(np.minimum(surprise, MAX_SURPRISE))
-    return state._replace(noise_scale=_blend(state.noise_scale, factor))
+    return state._replace(noise_scale=_blend(state.noise_scale, factor, len(unseen)))
 
 
 @partial(jax.jit, static_argnums=0)
@@ -51,5 +51,5 @@ def _deviation(values: np.ndarray) -> np.ndarray:
     return np.abs(values).mean(axis=(0, 1)) * DEVIATION_PER_ABSOLUTE
 
 
-def _blend(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    return ((1 - BLEND) * np.asarray(old) + BLEND * new).astype(np.float32)
+def _blend(old: np.ndarray, new: np.ndarray, rows: int) -> np.ndarray:
+    return (new + (np.asarray(old) - new) * np.exp(-rows / MEMORY_ROWS)).astype(np.float32)

@@ -58,6 +58,7 @@ class Gaussian:
 
 
 def _mean_and_log_variance(output: Array) -> tuple[Array, Array]:
-    # The gradient of a slice is a padding, which XLA does not vectorise on a CPU.
+    # XLA does not vectorise this part's gradient on a CPU, so one tanh is far cheaper than two softpluses.
     (mean, unbounded), (low, high) = jnp.unstack(output, axis=1), LOG_VARIANCE_RANGE
-    return mean, low + jax.nn.softplus(high - jax.nn.softplus(high - unbounded) - low)
+    middle, reach = (low + high) / 2, (high - low) / 2
+    return mean, middle + reach * jnp.tanh((unbounded - middle) / reach)

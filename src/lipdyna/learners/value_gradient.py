@@ -50,7 +50,7 @@ class ValueGradient:
         return state
 
     def improve(self, state: LearnerState, lesson: Lesson, updates: int) -> tuple[LearnerState, Report]:
-        rollouts = max(1, self.batch_size // 2)
+        rollouts = max(1, self.batch_size // 4)
         state, _ = roll_out(
             self.actor_critic, self.world, _start_state, state, lesson, rollouts, self.start_horizon
         )

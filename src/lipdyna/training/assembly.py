@@ -1,7 +1,7 @@
 """Build the learner and the model that a resolved configuration describes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -47,18 +47,19 @@ def build_learner(config: Config, interface: Interface, world: World | None) -> 
 
 
 def build_actor_critic(config: Config, interface: Interface) -> ActorCritic:
-    hidden, gain = (config.width,) * config.depth, _output_gain(config)
+    def network(width: int) -> MLP:
+        activation = "silu" if config.rms_norm else "relu"
+        return MLP((width,) * config.depth, activation, config.rms_norm, _output_gain(config))
+
+    adam = Adam(config.learning_rate, settle_after=config.settle_after)
     return ActorCritic(
         obs_size=config.columns,
         action_size=interface.free_actions,
-        actor=Actor(
-            MLP((config.actor_width,) * config.depth, output_gain=gain),
-            smooth_bounds=config.learner == "value-gradient",
-        ),
-        critic=MLP(hidden, "silu" if config.rms_norm else "relu", config.rms_norm, gain),
+        actor=Actor(network(config.actor_width), smooth_bounds=config.learner == "value-gradient"),
+        critic=network(config.width),
         regulariser=build_regulariser(config),
-        actor_optimiser=Adam(config.learning_rate, max_gradient_norm=config.actor_gradient_norm),
-        critic_optimiser=Adam(config.learning_rate),
+        actor_optimiser=replace(adam, max_gradient_norm=config.actor_gradient_norm),
+        critic_optimiser=adam,
         temperature_optimiser=Adam(config.learning_rate),
         discount=config.discount,
         target_rate=config.target_rate,

@@ -36,6 +36,9 @@ class Config:
     batch_size: int = number(2, 16_384, "Rows per update.")
     discount: float = number(0, 0.9999, "The discount per step.")
     learning_rate: float = number(0, 1, "Adam's step size for the actor, critics and temperature.")
+    settle_after: int = number(
+        0, 10**9, "Updates after which the actor's and critics' step size falls as 1/sqrt; 0 for never."
+    )
     target_rate: float = number(0, 1, "How far the target critics move per update.")
     entropy_target: float = number(-10_000, 355, "The policy's wanted entropy, for actions in [-1, 1].")
     initial_temperature: float = number(1e-9, 1000, "The weight of entropy at the start.")
@@ -43,7 +46,7 @@ class Config:
     actor_width: int = number(1, 4096, "Units per hidden layer of the actor.")
     depth: int = number(0, 16, "Hidden layers of the actor and critics.")
     standardise: bool = switch("Free observations, rewards and model targets from the user's units.")
-    rms_norm: bool = switch("Normalise the hidden layers of the critics and the model.")
+    rms_norm: bool = switch("Normalise the hidden layers of every network.")
     actor_gradient_norm: float = number(0, 1e6, "Clip the actor's gradient to this norm; 0 for no clipping.")
     actor_averaging_rate: float = number(
         1e-6, 1, "How fast the saved policy follows the actor; 1 for at once."

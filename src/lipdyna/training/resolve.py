@@ -10,6 +10,7 @@ from lipdyna.training.config import Config
 from lipdyna.training.presets import BASE, DEFAULT_METHOD, METHODS
 
 DEFAULT_EPISODE_STEPS = 1000
+LONG_EPISODE_STEPS = 1000
 MAX_IMAGINED_ROWS = 20_000_000
 
 
@@ -18,18 +19,25 @@ def resolve(given: Config, interface: Interface, task: Task | None, time_limit: 
     method = given.method or DEFAULT_METHOD
     chosen: dict[str, Any] = METHODS[method] | given.given() | {"method": method}
     columns: int = chosen.get("columns") or (task and task.columns) or interface.obs.size
-    settings = BASE | _from_sizes(columns, interface.free_actions, chosen.get("learner", BASE["learner"]))
+    episode_steps = chosen.get("max_episode_steps") or time_limit or DEFAULT_EPISODE_STEPS
+    learner = chosen.get("learner", BASE["learner"])
+    settings = BASE | _from_sizes(columns, interface.free_actions, episode_steps, learner)
     if task is not None and METHODS[method].get("learner", BASE["learner"]) == "sac":
         settings |= _from_table(task)
-    settings |= {"columns": columns, "max_episode_steps": time_limit or DEFAULT_EPISODE_STEPS} | chosen
+    settings |= {"columns": columns, "max_episode_steps": episode_steps} | chosen
     config = Config(**_derived(settings, task) | settings)
     _check_together(config, interface, task)
     return config
 
 
-def _from_sizes(columns: int, actions: int, learner: str) -> dict[str, Any]:
+def _from_sizes(columns: int, actions: int, episode_steps: int, learner: str) -> dict[str, Any]:
     if learner == "value-gradient":
-        by_learner = {"warmup_steps": min(1000, 50 * (columns + actions)), "entropy_target": -0.5 * actions}
+        by_learner = {
+            "warmup_steps": min(1000, 50 * (columns + actions)),
+            "entropy_target": -0.5 * actions,
+            # Looking 100 steps ahead, a walker earns more by a lunge and a fall than by staying up.
+            "discount": 0.995 if episode_steps >= LONG_EPISODE_STEPS else 0.99,
+        }
     else:
         by_learner = {"warmup_steps": min(5000, 250 * (columns + actions)), "entropy_target": -actions}
     return by_learner | {
