@@ -118,7 +118,7 @@ class Faulty(Gaussian):
 
 
 def test_nan_and_absurd_predictions_are_dropped_and_counted(train):
-    assert not train(Rig, model="test_awkward_numbers:Faulty", steps=60)
+    assert not train(Rig, model="test_awkward_numbers:Faulty", steps=60, batch_size=32)
     dropped = metric("dropped_rows")
     assert 0 < dropped[0] < dropped[-1]
     assert np.abs(metric("value")).max() < 100

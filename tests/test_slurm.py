@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import submitit  # noqa: F401  It closes every log handler's stream, so not while a test captures one.
 from support import TINY
 from sweeping import PLANT, episodes, start_sweep, wait_until, write_grid
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from lipdyna.core.errors import InputError, LipdynaError, unknown_name
+from lipdyna.core.extras import needing_extra
 from lipdyna.experiments.plan import PlannedRun, Status
 from lipdyna.experiments.worker import STOPPED, Order, work
 from lipdyna.storage.files import replace_file, writing
@@ -120,10 +121,8 @@ class _Task:
 
 
 def _executor(folder: Path, settings: Mapping[str, Any]) -> Any:
-    try:
+    with needing_extra("slurm", "--slurm"):
         import submitit
-    except ImportError as error:
-        raise InputError("--slurm needs lipdyna's slurm extra") from error
     if not all(map(shutil.which, ("sbatch", "squeue", "srun"))):
         raise InputError("--slurm needs sbatch, squeue and srun; run it on a cluster's login node")
     executor = submitit.SlurmExecutor(folder, max_num_timeout=MAX_TIMEOUTS)
