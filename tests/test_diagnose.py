@@ -174,6 +174,7 @@ RISE, PEAK = np.linspace(0, 80, 30), np.append(np.linspace(0, 80, 20), [5] * 10)
         (RISE, RISE, {}, []),
         (PEAK, PEAK, {}, []),
         (RISE, PEAK, {}, ["exploited-model"]),
+        (RISE, RISE / 4, {}, ["exploited-model"]),
         (3 * RISE, RISE, {}, ["diverging-critic"]),
         (RISE, RISE, {"calibration": [{"coverage": 0.3}]}, ["overconfident-model"]),
         (

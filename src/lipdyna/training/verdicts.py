@@ -21,7 +21,7 @@ OVERFIT_RATIO = 5
 MIN_COVERAGE = 0.6
 MIN_TERMINALS = 10
 MIN_TERMINATION_SCORE = 1 / 3
-COLLAPSE = 0.5
+UNREALISED_SHARE = 0.5
 SMOOTHING = 5
 NAMES_SHOWN = 3
 
@@ -132,15 +132,14 @@ def _exploited_model(evidence: Evidence) -> str | None:
     predicted, realised = (
         np.median(sliding_window_view(curves[name]["value"], SMOOTHING), 1) for name in names
     )
-    best = realised.argmax()
-    fall = COLLAPSE * np.abs(realised).max()
-    if min(realised[best], predicted[-1]) - realised[-1] <= fall or predicted[-1] < predicted[best]:
+    size = max(np.abs(realised).max(), abs(predicted[-1]))
+    if predicted[-1] - realised[-1] <= UNREALISED_SHARE * size or _diverging_critic(evidence):
         return None
     cause = "the critics" if evidence.config.model == "none" else "the model"
     return (
-        f"The policy seems to exploit errors of {cause}: the realised return fell from {realised[best]:.3g} "
-        f"to {realised[-1]:.3g}, while the predicted value stands at {predicted[-1]:.3g}. "
-        f"Try {_more_regularisation(evidence.config)}."
+        f"The policy seems to exploit errors of {cause}: the predicted value is {predicted[-1]:.3g}, "
+        f"but the realised return is {realised[-1]:.3g} and has been at most {realised.max():.3g}. "
+        f"Early in a run, more --steps may close the gap. Otherwise try {_more_regularisation(evidence.config)}."
     )
 
 
