@@ -139,7 +139,7 @@ def _exploited_model(evidence: Evidence) -> str | None:
     return (
         f"The policy seems to exploit errors of {cause}: the predicted value is {predicted[-1]:.3g}, "
         f"but the realised return is {realised[-1]:.3g} and has been at most {realised.max():.3g}. "
-        f"Early in a run, more --steps may close the gap. Otherwise try {_more_regularisation(evidence.config)}."
+        f"Try more --steps, or {_more_regularisation(evidence.config)}."
     )
 
 
