@@ -3,21 +3,22 @@
 from lipdyna.training.config import Config
 from lipdyna.training.presets import BASE, METHODS
 
-# Milliseconds per step after the warm-up, for each preset as it stands, at Hopper's size.
+# Milliseconds per step after the warm-up, for each preset at Hopper's size, rounded from docs/speed.md.
+# A preset that is not timed there has the figure of its nearest relative.
 STEP_MS = {
-    "value-gradient": 14,
-    "sac": 4,
-    "mbpo": 130,
-    "det-ensemble": 130,
-    "single-prob": 70,
-    "single-det": 70,
-    "robust": 130,
-    "robust-prob": 130,
-    "spectral": 70,
-    "spectral-prob": 70,
+    "value-gradient": 15,
+    "sac": 7,
+    "mbpo": 440,
+    "det-ensemble": 440,
+    "single-prob": 170,
+    "single-det": 170,
+    "robust": 300,
+    "robust-prob": 300,
+    "spectral": 170,
+    "spectral-prob": 170,
 }
 # Per update, for each step of the attack after its first.
-ATTACK_STEP_MS = 1.5
+ATTACK_STEP_MS = 3
 START_SECONDS = 10
 
 
