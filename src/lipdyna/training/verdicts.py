@@ -45,9 +45,8 @@ class Evidence:
 def judged(evidence: Evidence) -> Diagnosis:
     """The diagnosis with its faults, gravest first, and its summary."""
     found = {name: text for name, rule in RULES.items() if (text := rule(evidence))}
-    if "undertrained-model" in found:
-        # Any model that has not learned shows these too.
-        found = {name: text for name, text in found.items() if name not in SYMPTOMS}
+    explained = {symptom for fault in found for symptom in SYMPTOMS.get(fault, ())}
+    found = {name: text for name, text in found.items() if name not in explained}
     summary = list(found.values()) or _without_fault(evidence)
     return replace(evidence.diagnosis, faults=list(found), summary=summary)
 
@@ -133,7 +132,7 @@ def _exploited_model(evidence: Evidence) -> str | None:
         np.median(sliding_window_view(curves[name]["value"], SMOOTHING), 1) for name in names
     )
     size = max(np.abs(realised).max(), abs(predicted[-1]))
-    if predicted[-1] - realised[-1] <= UNREALISED_SHARE * size or _diverging_critic(evidence):
+    if predicted[-1] - realised[-1] <= UNREALISED_SHARE * size:
         return None
     cause = "the critics" if evidence.config.model == "none" else "the model"
     return (
@@ -177,7 +176,11 @@ RULES: dict[str, Callable[[Evidence], str | None]] = {
     "missed-terminations": _missed_terminations,
     "overconfident-model": _overconfident_model,
 }
-SYMPTOMS = ("hidden-state", "missed-terminations", "overconfident-model")
+# A fault on the left also shows those on the right, which are then not named.
+SYMPTOMS = {
+    "undertrained-model": ("hidden-state", "missed-terminations", "overconfident-model"),
+    "diverging-critic": ("exploited-model",),
+}
 
 
 def _without_fault(evidence: Evidence) -> list[str]:
