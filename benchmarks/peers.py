@@ -4,7 +4,7 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 
-# "sac-20" has the networks and batch of lipdyna's `sac`. DroQ is set up as SBX's documentation says.
+# "sac-20" has the networks and batch of lipdyna's `sac`. DroQ is SAC with dropout and layer norm.
 PEERS = {
     "sbx-sac": ("sbx", "SAC", {}),
     "sbx-sac-20": ("sbx", "SAC", {"gradient_steps": 20}),

@@ -15,8 +15,8 @@ TASKS = ["Pendulum-v1", "Hopper-v5", "Humanoid-v5", "Pusher-v5"]
 REFERENCE = "sbx-sac-20"
 CONTENDERS = [REFERENCE, "sb3-sac-20", "sac", "value-gradient", "single-det", "spectral", "robust", "mbpo"]
 WARMUP_STEPS = 5000
-# Without a model every step costs the same. With one, the stretch must hold whole refits.
-MODEL_FREE_STEPS, MODEL_BASED_STEPS = 40, 250
+# Without a model every step costs the same. With one, the stretch must hold whole refits of every method.
+MODEL_FREE_STEPS, MODEL_BASED_STEPS = 40, 500
 SETTLING_STEPS = 10
 
 
