@@ -12,6 +12,7 @@ from lipdyna.core.optimiser import Adam, Trained, move_towards
 from lipdyna.core.replay import Replay
 from lipdyna.core.scaling import Scales
 from lipdyna.core.transitions import Batch
+from lipdyna.core.types import Array
 from lipdyna.dynamics.calibration import measure
 from lipdyna.dynamics.world import World, WorldState
 
@@ -105,11 +106,18 @@ class Fitter:
     ) -> tuple[Layers, Trained]:
         def step(carry: tuple[Layers, Trained], batch: Batch) -> tuple[tuple[Layers, Trained], None]:
             average, trained = carry
-            gradients = jax.vmap(jax.grad(self.world.loss), (0, None, 0))(trained.params, scales, batch)
-            trained = self.optimiser.step(trained, gradients)
+            trained = self.optimiser.step(trained, jax.grad(self._loss)(trained.params, scales, batch))
             return (move_towards(average, trained.params, self.averaging_rate), trained), None
 
         return jax.lax.scan(step, (average, trained), batches)[0]
+
+    def _loss(self, members: Layers, scales: Scales, batch: Batch) -> Array:
+        """The sum over the members, each on its own batch."""
+        if self.world.members > 1:
+            return jax.vmap(self.world.loss, (0, None, 0))(members, scales, batch).sum()
+        # On a CPU, mapping over an axis of length one costs a sixth of the step.
+        member, batch = jax.tree.map(lambda array: array[0], (members, batch))
+        return self.world.loss(member, scales, batch)
 
 
 def _calls(steps: float) -> int:
