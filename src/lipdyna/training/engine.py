@@ -54,7 +54,6 @@ class Engine:
         self.clock = Clock()
         self.monitor = Monitor(self.learner.actor_critic, self.world)
         self.stopwatch = Stopwatch()
-        self._import_ends: list[int] = []
         rng = Stream.INITIALISATION.generator(config.seed)
         blank = unpack(
             np.zeros((1, packed_width(config.columns, interface.free_actions)), "f"), config.columns
@@ -67,8 +66,6 @@ class Engine:
     def add(self, rows: Batch, imported: bool) -> None:
         self.replay.add(rows)
         self.schedule.add(len(rows.reward), imported)
-        if imported:
-            self._import_ends.append(len(self.replay))
 
     def round_is_due(self) -> bool:
         self.clock = self.schedule.wind(self.clock)
@@ -98,10 +95,8 @@ class Engine:
     def diagnostics(self) -> dict[str, float]:
         """Measure the model and the critics as they are now. This changes nothing."""
         clock = self.clock
-        chosen_from = max(
-            (end for end in self._import_ends if end <= clock.rows), default=self.config.warmup_steps
-        )
-        unseen, on_policy = range(clock.fitted_rows, clock.rows), range(chosen_from, clock.rows)
+        unseen = range(clock.fitted_rows, clock.rows)
+        on_policy = range(self.schedule.chosen_from(clock.rows), clock.rows)
         rng = Stream.DIAGNOSTICS.generator(self.config.seed, clock.learned_steps)
         return self.monitor.measure(self.snapshot, self.replay, unseen, on_policy, rng)
 

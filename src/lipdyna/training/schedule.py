@@ -41,6 +41,11 @@ class Schedule:
     def warming_up(self) -> bool:
         return not self._imports and self.rows < max(1, self._config.warmup_steps)
 
+    def chosen_from(self, rows: int) -> int:
+        """Among the first `rows`, where the latest stretch that the policy chose begins."""
+        ends = (min(stretch.stop, rows) for stretch in self._imports if stretch.start < rows)
+        return max(ends, default=self._config.warmup_steps)
+
     def wind(self, clock: Clock) -> Clock:
         """Reveal rows until a round of updates is due, or none is left."""
         config, (rows, live_rows, owed, *_) = self._config, clock
