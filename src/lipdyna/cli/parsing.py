@@ -1,5 +1,6 @@
 """Parse a command's arguments, with every setting as a flag where it takes settings."""
 
+from collections.abc import Container
 from dataclasses import field, fields, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -10,6 +11,7 @@ from lipdyna.core.errors import InputError, unknown_name
 from lipdyna.training.config import Config
 
 T = TypeVar("T")
+HELP = {"-h", "--help"}
 RunArgument = Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="RUN")]
 EnvArgument = Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="ENV")]
 
@@ -25,11 +27,21 @@ def parse(command: str, options: type[T], arguments: list[str]) -> T:
     )
 
 
-def parse_with_settings(command: str, options: type[T], arguments: list[str]) -> tuple[T, Config]:
-    """Also take `--config FILE.toml` and a flag per setting. Flags win over the file."""
+def parse_with_settings(
+    command: str, options: type[T], arguments: list[str], listed: Container[str] | None = None
+) -> tuple[T, Config]:
+    """Also take `--config FILE.toml` and a flag per setting. Flags win over the file.
+
+    The help leaves out settings that are not `listed`.
+    """
+    settings = [
+        setting
+        for setting in fields(Config)
+        if listed is None or setting.name in listed or not HELP & {*arguments}
+    ]
     toml = Annotated[Path | None, tyro.conf.arg(help="A TOML file of settings.", metavar="FILE")]
     extra: list[Any] = [("config", toml, field(default=None))]
-    for setting in fields(Config):
+    for setting in settings:
         rule = setting.metadata["rule"]
         choices = ",".join([*rule.choices, *["MODULE:NAME"] * rule.plug_in])
         metavar = {int: "INT", float: "FLOAT", bool: "{true,false}"}.get(setting.type, f"{{{choices}}}")  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from lipdyna.cli.parsing import EnvArgument, parse_with_settings
 from lipdyna.cli.tables import print_table
 from lipdyna.core.errors import InputError
 from lipdyna.training.config import Config
-from lipdyna.training.iteration_settings import Iterations
+from lipdyna.training.iteration_settings import USED, Iterations
 
 HEADINGS = {
     "regulariser": "Regulariser",
@@ -41,7 +41,7 @@ class Options(Iterations, LogOptions):
 
 
 def main(arguments: list[str]) -> None:
-    options, config = parse_with_settings("value-iteration", Options, arguments)
+    options, config = parse_with_settings("value-iteration", Options, arguments, USED)
     if options.sweep is None:
         _solve(options, config)
     else:
