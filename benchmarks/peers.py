@@ -4,7 +4,7 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 
-# "sac-20" has the networks and batch of lipdyna's `sac`. DroQ is SAC with dropout and layer norm.
+# "sac-20" has the networks and batch of lipdyna's `sac`. DroQ has the settings of SBX's README.
 PEERS = {
     "sbx-sac": ("sbx", "SAC", {}),
     "sbx-sac-20": ("sbx", "SAC", {"gradient_steps": 20}),
