@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from probes import PROBE, Probe
+from support import TINY
 
 import lipdyna
+from lipdyna.core.optimiser import Adam, Averaging
 from lipdyna.core.ring import Ring
 from lipdyna.dynamics.fitting import MAX_HOLDOUT_ROWS, held_out
 
@@ -39,6 +41,44 @@ def test_an_ending_without_its_last_state_does_not_teach_that_nothing_moves():
     arguments = (0.6 - engine.replay.origin[None], np.zeros((1, 1)), np.zeros((1, 3)))
     step = jax.jit(engine.world.step)(engine.state.model.world, engine.state.scales, *arguments)
     assert np.abs(step.next_obs + engine.replay.origin - 0.3).max() < 0.04  # the stand-ins would give 0.42
+
+
+@pytest.mark.parametrize("terminal_row", [None, 45])
+def test_the_noise_margin_acts_from_the_first_terminal_state_on(terminal_row):
+    def actions_after_each_round(margin):
+        rng, found = np.random.default_rng(0), []
+        settings = TINY | {"noise_margin": margin, "noise_margin_steps": 10}
+        with lipdyna.Agent(Probe.observation_space, Probe.action_space, **settings) as agent:
+            for row, (obs, next_obs) in enumerate(rng.uniform(-1, 1, (60, 2, 2))):
+                agent.observe(obs, rng.uniform(-1, 1, 1), obs[0], next_obs, row == terminal_row, True)
+                if agent.learn():
+                    found.append(agent.act(np.ones(2), deterministic=True)[0])
+        return np.array(found)
+
+    differs = actions_after_each_round(1) != actions_after_each_round(5)
+    assert differs.tolist() == [False, *[terminal_row is not None] * 3]
+
+
+def test_an_overconfident_model_has_its_weights_shrunk():
+    def weight_norm(adapt_decay):
+        rng = np.random.default_rng(0)
+        settings = TINY | {"model_steps": 300, "model_learning_rate": 0.02, "adapt_decay": adapt_decay}
+        with lipdyna.Agent(Probe.observation_space, Probe.action_space, **settings) as agent:
+            for obs, next_obs in rng.uniform(-1, 1, (150, 2, 2)):
+                agent.observe(obs, rng.uniform(-1, 1, 1), rng.normal(), next_obs, False, True)
+            agent.learn()
+        return np.linalg.norm(agent.engine.state.model.world.members[0].weight)
+
+    assert weight_norm(True) < 0.9 * weight_norm(False)
+
+
+@pytest.mark.parametrize(("steps", "rate"), [(10, 0.1), (1000, 0.002)])
+def test_the_average_of_the_weights_lengthens_with_training(steps, rate):
+    adam = Adam(0, max_gradient_norm=1, settle_after=5)
+    trained = jax.lax.fori_loop(
+        0, steps, lambda _, state: adam.step(state, state.params), adam.init(np.float32(1))
+    )
+    assert Averaging(rate=0.1, share=0.5).step(0.0, trained) == pytest.approx(rate)
 
 
 @given(rows=st.integers(1, 60_000), more=st.integers(1, 60_000))

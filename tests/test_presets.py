@@ -7,6 +7,7 @@ import gymnasium as gym
 import jax
 import numpy as np
 import pytest
+from probes import Probe
 from support import TINY
 
 import lipdyna
@@ -92,6 +93,25 @@ def test_another_task_gets_a_learned_termination(method):
     config = resolved("InvertedDoublePendulum-v5", method=method)
     assert config.termination == "learned"
     assert config.given().keys() == vars(config).keys()
+
+
+@pytest.mark.parametrize(
+    ("task", "method", "expected"),
+    [("Pendulum-v1", "mbpo", True), ("Pendulum-v1", "sac", False), ("Hopper-v5", "mbpo", False)],
+)
+def test_a_model_is_standardised_outside_the_papers_tasks(task, method, expected):
+    assert resolved(task, method=method).standardise is expected
+
+
+@pytest.mark.parametrize(("method", "scaled"), [("robust", True), ("mbpo", False)])
+def test_a_squared_error_is_taken_on_scaled_targets(method, scaled):
+    with lipdyna.Agent(
+        Probe.observation_space, Probe.action_space, method=method, standardise=False, **TINY
+    ) as agent:
+        for obs in np.random.default_rng(0).uniform(-1, 1, (50, 2)):
+            agent.observe(obs, np.zeros(1), 0, 1.001 * obs, False, True)
+        agent.learn()
+    assert (agent.engine.state.scales.outcome.gain[1:] > 1000).all() == scaled
 
 
 def test_a_changed_benchmark_task_does_not_get_the_stock_termination_rule():

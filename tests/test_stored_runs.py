@@ -22,6 +22,8 @@ def test_a_stored_run_opens_whole_and_goes_on(stored):
     action, _ = run.policy.predict(rows.obs[-1], deterministic=True)
     assert action == pytest.approx(expected["last_action"], abs=1e-5)
 
+    assert (run.config.noise_margin, run.config.actor_averaging_share) == (1, 0)
+
     given = {name: getattr(run.config, name) for name in run.manifest.given}
     lipdyna.train("Pendulum-v1", out="run", **given | {"steps": len(rows) + 10})
     longer = lipdyna.load("run")

@@ -15,6 +15,11 @@ class Trained(NamedTuple):
     params: Tree
     moments: Tree
 
+    @property
+    def steps(self) -> Array:
+        (_, count), *_ = optax.tree.get_all_with_path(self.moments, "count")
+        return count
+
 
 @dataclass(frozen=True)
 class Adam:
@@ -43,6 +48,18 @@ class Adam:
         return Trained(optax.apply_updates(trained.params, updates), moments)
 
 
-def move_towards(average: Tree, params: Tree, rate: float) -> Tree:
+@dataclass(frozen=True)
+class Averaging:
+    """A moving average of weights over `1 / rate` steps, or over a `share` of all steps if that is more."""
+
+    rate: float = 1.0
+    share: float = 0.0
+
+    def step(self, average: Tree, trained: Trained) -> Tree:
+        rate = jnp.minimum(self.rate, 1 / (self.share * trained.steps)) if self.share else self.rate
+        return move_towards(average, trained.params, rate)
+
+
+def move_towards(average: Tree, params: Tree, rate: Array) -> Tree:
     """One step of an exponential moving average."""
     return optax.incremental_update(params, average, rate)

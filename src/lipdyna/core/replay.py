@@ -12,6 +12,7 @@ class Replay:
     def __init__(self, obs_size: int, action_size: int) -> None:
         self.obs_size = obs_size
         self.origin = np.zeros(obs_size)
+        self.first_terminal = np.inf  # the index of that row
         self._rows = np.empty((1024, packed_width(obs_size, action_size)), np.float32)
         self._size = 0
 
@@ -22,6 +23,8 @@ class Replay:
         """Append float64 rows. Centring before the cast keeps a small signal on a large offset."""
         if not self._size:
             self.origin = rows.obs[0].copy()
+        if rows.terminated.any():
+            self.first_terminal = min(self.first_terminal, self._size + rows.terminated.argmax())
         end = self._size + len(rows.reward)
         if end > len(self._rows):
             grown = np.empty((2 * end, self._rows.shape[1]), np.float32)

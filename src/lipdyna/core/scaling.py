@@ -48,8 +48,8 @@ class Scales(NamedTuple):
     reward_range: Array
 
     @classmethod
-    def fit(cls, data: Batch, origin: np.ndarray, standardise: bool) -> Self:
-        """Without `standardise` only the model's inputs are scaled, as in MBPO."""
+    def fit(cls, data: Batch, origin: np.ndarray, standardise: bool, scale_targets: bool = False) -> Self:
+        """With neither switch only the model's inputs are scaled, as in MBPO."""
         visited = np.concatenate([data.obs, data.next_obs])
         obs, outcomes = Standardiser.fit(visited), outcome_of(data)
         reward_size = np.sqrt(np.square(data.reward, dtype=np.float64).mean())
@@ -59,7 +59,7 @@ class Scales(NamedTuple):
             inputs=obs if standardise else Standardiser.shift(-origin),
             outcome=(
                 Standardiser.fit(outcomes, np.inf)
-                if standardise
+                if standardise or scale_targets
                 else Standardiser.shift(np.zeros(outcomes.shape[1]))
             ),
             reward_unit=np.asarray(reward_size if standardise and reward_size else 1, np.float32),

@@ -1,6 +1,6 @@
 """Fit a world's networks to real transitions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from lipdyna.core.mlp import Layers
-from lipdyna.core.optimiser import Adam, Trained, move_towards
+from lipdyna.core.optimiser import Adam, Averaging, Trained
 from lipdyna.core.replay import Replay
 from lipdyna.core.scaling import Scales
 from lipdyna.core.transitions import Batch
@@ -21,6 +21,8 @@ MAX_HOLDOUT_ROWS = 5000
 PATIENCE_EPOCHS = 5
 MIN_GAIN = 0.01
 RECENT_ROWS = 2000
+# Errors 1.3 times the predicted size on new rows make the decay about five times as strong.
+OVERFIT_POWER, MAX_DECAY_FACTOR = 6, 20
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -43,10 +45,11 @@ def held_out(rows: int, fraction: float) -> np.ndarray:
 class Fitter:
     world: World
     optimiser: Adam
+    averaging: Averaging
     batch_size: int = 256
     holdout: float = 0.0
-    averaging_rate: float = 1.0
     recent_fraction: float = 0.0
+    adapt_decay: bool = False
 
     def init(self, rng: np.random.Generator) -> FitState:
         world = self.world.init(rng)
@@ -81,6 +84,11 @@ class Fitter:
         world = state.world._replace(members=best, elites=elites)
         return jax.device_put(FitState(world, state.trained._replace(params=jax.tree.map(np.copy, best))))
 
+    def weight_decay(self, world: WorldState) -> float:
+        """An overfitted model errs more on new rows than it expects, so calibration raises its noise."""
+        overfit = max(1.0, float(np.mean(world.noise_scale))) if self.adapt_decay else 1.0
+        return self.optimiser.weight_decay * min(overfit**OVERFIT_POWER, MAX_DECAY_FACTOR)
+
     def _train(
         self,
         state: FitState,
@@ -93,21 +101,24 @@ class Fitter:
         earliest = np.zeros(self.batch_size, int)
         earliest[: round(self.recent_fraction * self.batch_size)] = max(0, len(training) - RECENT_ROWS)
         average, trained = state.world.members, state.trained
+        decay = self.weight_decay(state.world)
         for _ in range(_calls(steps)):
             picks = rng.integers(
                 earliest, len(training), (STEPS_PER_CALL, self.world.members, self.batch_size)
             )
-            average, trained = self._descend(average, trained, scales, replay[training[picks]])
+            average, trained = self._descend(average, trained, scales, replay[training[picks]], decay)
         return FitState(state.world._replace(members=average), trained)
 
     @partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
     def _descend(
-        self, average: Layers, trained: Trained, scales: Scales, batches: Batch
+        self, average: Layers, trained: Trained, scales: Scales, batches: Batch, decay: float
     ) -> tuple[Layers, Trained]:
+        optimiser = replace(self.optimiser, weight_decay=decay)
+
         def step(carry: tuple[Layers, Trained], batch: Batch) -> tuple[tuple[Layers, Trained], None]:
             average, trained = carry
-            trained = self.optimiser.step(trained, jax.grad(self._loss)(trained.params, scales, batch))
-            return (move_towards(average, trained.params, self.averaging_rate), trained), None
+            trained = optimiser.step(trained, jax.grad(self._loss)(trained.params, scales, batch))
+            return (self.averaging.step(average, trained), trained), None
 
         return jax.lax.scan(step, (average, trained), batches)[0]
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lipdyna.core.mlp import MLP, Layers
-from lipdyna.core.optimiser import Adam, Trained, move_towards
+from lipdyna.core.optimiser import Adam, Averaging, Trained, move_towards
 from lipdyna.core.scaling import Scales
 from lipdyna.core.types import Array, Tree
 from lipdyna.learners.actor import Actor
@@ -48,11 +48,11 @@ class ActorCritic:
     actor_optimiser: Adam
     critic_optimiser: Adam
     temperature_optimiser: Adam
+    actor_averaging: Averaging
     discount: float
     target_rate: float
     entropy_target: float
     initial_temperature: float = 1.0
-    actor_averaging_rate: float = 1.0
     value_scale: float = 1.0  # a critic network's output times this is a value
 
     def init(self, rng: np.random.Generator) -> Networks:
@@ -121,7 +121,7 @@ class ActorCritic:
 
     def step_actor(self, networks: Networks, gradients: Layers) -> Networks:
         actor = self.actor_optimiser.step(networks.actor, gradients)
-        averaged = move_towards(networks.averaged_actor, actor.params, self.actor_averaging_rate)
+        averaged = self.actor_averaging.step(networks.averaged_actor, actor)
         return networks._replace(actor=actor, averaged_actor=averaged)
 
     def step_temperature(self, networks: Networks, entropy: Array) -> Networks:

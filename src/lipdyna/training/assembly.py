@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from lipdyna.core.errors import InputError
 from lipdyna.core.importing import import_object, name_of
 from lipdyna.core.mlp import MLP
-from lipdyna.core.optimiser import Adam
+from lipdyna.core.optimiser import Adam, Averaging
 from lipdyna.core.types import Array
 from lipdyna.dynamics.fitting import Fitter
 from lipdyna.dynamics.models import Deterministic, Gaussian, Model
@@ -61,11 +61,11 @@ def build_actor_critic(config: Config, interface: Interface) -> ActorCritic:
         actor_optimiser=replace(adam, max_gradient_norm=config.actor_gradient_norm),
         critic_optimiser=adam,
         temperature_optimiser=Adam(config.learning_rate),
+        actor_averaging=Averaging(config.actor_averaging_rate, config.actor_averaging_share),
         discount=config.discount,
         target_rate=config.target_rate,
         entropy_target=config.entropy_target,
         initial_temperature=config.initial_temperature,
-        actor_averaging_rate=config.actor_averaging_rate,
         value_scale=VALUE_SHARE / (1 - config.discount) if config.standardise else 1.0,
     )
 
@@ -112,10 +112,11 @@ def build_fitter(config: Config, world: World) -> Fitter:
     return Fitter(
         world,
         Adam(config.model_learning_rate, config.model_weight_decay),
+        Averaging(config.model_averaging_rate, config.model_averaging_share),
         config.model_batch_size,
         config.model_holdout,
-        config.model_averaging_rate,
         config.model_recent_fraction,
+        config.adapt_decay,
     )
 
 

@@ -51,6 +51,9 @@ class Config:
     actor_averaging_rate: float = number(
         1e-6, 1, "How fast the saved policy follows the actor; 1 for at once."
     )
+    actor_averaging_share: float = number(
+        0, 1, "It follows more slowly, so as to span this share of the updates so far; 0 for never."
+    )
 
     regulariser: Any = choice(
         ("none", "adversarial", "spectral"), "What keeps the critics smooth.", plug_in=True
@@ -84,9 +87,16 @@ class Config:
     )
     model_holdout: float = number(0, 0.5, "The share of rows kept for early stopping; 0 for none.")
     model_averaging_rate: float = number(1e-6, 1, "How fast the predicting weights follow the trained ones.")
+    model_averaging_share: float = number(0, 1, "As actor_averaging_share, for the predicting weights.")
     model_recent_fraction: float = number(0, 1, "The share of each model batch drawn from the newest rows.")
+    model_scale_targets: bool = switch("Standardise the model's targets, even with standardise off.")
     model_beta: float = number(0, 1, "The beta of a Gaussian model's beta-NLL loss; 0 for the plain one.")
     calibrate: bool = switch("Scale the model's noise to its error on unseen transitions.")
+    adapt_decay: bool = switch("Raise the model's weight decay while calibration finds it overconfident.")
+    noise_margin: float = number(
+        0, 100, "Multiplies the model's noise in rollouts, once a real episode has hit a terminal state."
+    )
+    noise_margin_steps: int = number(1, MAX_ROWS, "The margin grows from 1 over this many steps of learning.")
     clip_predictions: bool = switch("Keep predictions near the range of the real data.")
 
     horizon: int = number(1, 100, "Steps per model rollout.")

@@ -120,6 +120,12 @@ class Engine:
 
     def _lesson(self, rng: np.random.Generator) -> Lesson:
         world = self.state.model and self.state.model.world
+        if world is not None and self.replay.first_terminal < self.clock.rows:
+            # Real errors persist from step to step and the policy seeks them out, so it falls more
+            # often than calibrated noise predicts. Where nothing can fall, more noise only slows it.
+            grown = min(1, self.clock.learned_steps / self.config.noise_margin_steps)
+            margin = 1 + grown * (self.config.noise_margin - 1)
+            world = world._replace(noise_scale=margin * np.asarray(world.noise_scale))
         return Lesson(self.replay, self.clock.rows, self.state.scales, world, rng)
 
     def _diagnostics_are_due(self, refit: bool) -> bool:
@@ -132,7 +138,9 @@ class Engine:
     def _refit(self, rng: np.random.Generator) -> None:
         rows, fitted = self.clock.rows, self.clock.fitted_rows
         sample = np.union1d(np.arange(0, fitted, fitted // SCALING_ROWS + 1), np.arange(fitted, rows))
-        scales = Scales.fit(self.replay[sample], self.replay.origin, self.config.standardise)
+        scales = Scales.fit(
+            self.replay[sample], self.replay.origin, self.config.standardise, self.config.model_scale_targets
+        )
         if fitted:
             scales = scales.widened(self.state.scales)
         self.state = self.state._replace(model=self._refit_model(scales, rng), scales=scales)

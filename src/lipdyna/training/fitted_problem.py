@@ -59,7 +59,9 @@ class FittedProblem:
         self.replay = replay = Replay(config.columns, self.interface.free_actions)
         replay.add(self.interface.to_batch(data[rng.permutation(len(data))], config.columns))
         self.unseen = range(len(data) - min(round(UNSEEN_SHARE * len(data)), MAX_UNSEEN_ROWS), len(data))
-        self.scales = scales = Scales.fit(replay[:], replay.origin, config.standardise)
+        self.scales = scales = Scales.fit(
+            replay[:], replay.origin, config.standardise, config.model_scale_targets
+        )
         fitter = build_fitter(config, self.world)
         fitted = fitter.fit(fitter.init(rng), scales, replay, self.unseen.start, config.model_steps, rng)
         self.model = calibrate(self.world, fitted.world, scales, replay, np.array(self.unseen), False)

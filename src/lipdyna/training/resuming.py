@@ -12,6 +12,7 @@ from lipdyna.core.errors import InputError, StorageError
 from lipdyna.envs.tasks import TASKS
 from lipdyna.storage.folder import Manifest
 from lipdyna.training.config import Config
+from lipdyna.training.presets import BASE
 from lipdyna.training.resolve import resolve
 
 log = logging.getLogger("lipdyna")
@@ -33,8 +34,8 @@ def default_folder(env: str | None, given: Config, repeatable: bool) -> Path:
 
 
 def stored_config(stored: Manifest, path: Path) -> Config:
-    """A run's settings as this release knows them. One that is newer than the run gets its default."""
-    known = {name: value for name, value in stored.settings.items() if name in SETTINGS}
+    """A run's settings as this release knows them. One that is newer than the run is switched off."""
+    known = BASE | {name: value for name, value in stored.settings.items() if name in SETTINGS}
     try:
         return resolve(Config(**known), stored.interface, TASKS.get(stored.task or ""), time_limit=None)
     except InputError as error:
