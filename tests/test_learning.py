@@ -76,7 +76,8 @@ class FlippedReward:
 
 @pytest.mark.parametrize("method", ["single-det", "value-gradient"])
 def test_learning_fails_when_the_model_lies_about_the_reward(method):
-    run = learn(Aim(0.6), method, model=FlippedReward())
+    # A holdout would notice the lie, and keep the untrained weights.
+    run = learn(Aim(0.6), method, model=FlippedReward(), model_holdout=0)
     assert np.abs(actions(run, STATES) - 0.6 * STATES[:, 0]).mean() > 0.7
 
 

@@ -103,15 +103,15 @@ def test_a_model_is_standardised_outside_the_papers_tasks(task, method, expected
     assert resolved(task, method=method).standardise is expected
 
 
-@pytest.mark.parametrize(("method", "scaled"), [("robust", True), ("mbpo", False)])
-def test_a_squared_error_is_taken_on_scaled_targets(method, scaled):
-    with lipdyna.Agent(
-        Probe.observation_space, Probe.action_space, method=method, standardise=False, **TINY
-    ) as agent:
+@pytest.mark.parametrize("scaled", [True, False])
+def test_the_models_targets_can_be_scaled_alone(scaled):
+    settings = TINY | {"method": "robust", "standardise": False, "model_scale_targets": scaled}
+    with lipdyna.Agent(Probe.observation_space, Probe.action_space, **settings) as agent:
         for obs in np.random.default_rng(0).uniform(-1, 1, (50, 2)):
             agent.observe(obs, np.zeros(1), 0, 1.001 * obs, False, True)
         agent.learn()
     assert (agent.engine.state.scales.outcome.gain[1:] > 1000).all() == scaled
+    assert (agent.engine.state.scales.inputs.gain == 1).all()
 
 
 def test_a_changed_benchmark_task_does_not_get_the_stock_termination_rule():

@@ -158,13 +158,18 @@ def test_a_run_keeps_its_settings_when_a_release_changes_a_default():
 
 
 def test_a_run_from_before_a_setting_existed_opens_and_resumes(caplog):
-    default = train("run", steps=50).config.target_rate
-    edit_manifest("run", lambda manifest: manifest["settings"].pop("target_rate"))
-    assert lipdyna.load("run").config.target_rate == default
-    with pytest.raises(lipdyna.StorageError, match=f"target_rate is {default} there and 0.5 here"):
-        train("run", target_rate=0.5)
-    assert_same_run(train("run"), train("unbroken"))
-    assert f"target_rate = {default}" in caplog.text
+    name = "actor_averaging_share"
+    train("run", steps=50, **{name: 0})
+    edit_manifest("run", lambda manifest: (manifest["settings"].pop(name), manifest["given"].remove(name)))
+    assert (
+        lipdyna.load("run").config.actor_averaging_share
+        == 0
+        < train("new", steps=0).config.actor_averaging_share
+    )
+    with pytest.raises(lipdyna.StorageError, match=f"{name} is 0.0 there and 0.5 here"):
+        train("run", **{name: 0.5})
+    assert_same_run(train("run"), train("unbroken", **{name: 0}))
+    assert f"{name} = 0.0" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from lipdyna.core.replay import Replay
 from lipdyna.core.scaling import Scales
-from lipdyna.dynamics.world import World, WorldState
+from lipdyna.dynamics.world import Misses, World, WorldState
 
 CHUNK_ROWS = 256
 # The running estimates remember about this many rows, however often they are updated.
@@ -18,21 +18,20 @@ MAX_SURPRISE = 10.0
 DEVIATION_PER_ABSOLUTE = float(np.sqrt(np.pi / 2))
 
 
-def measure(
-    world: World, state: WorldState, scales: Scales, replay: Replay, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Every member's error and predicted noise, each of shape (members, rows, outcomes)."""
+def measure(world: World, state: WorldState, scales: Scales, replay: Replay, rows: np.ndarray) -> Misses:
+    """Every member's misses, along a leading axis."""
     chunks = np.resize(rows, (-(-len(rows) // CHUNK_ROWS), CHUNK_ROWS))
     parts = [_measure_chunk(world, state.members, scales, replay[chunk]) for chunk in chunks]
-    error, spread = (np.concatenate(arrays, axis=1)[:, : len(rows)] for arrays in zip(*parts, strict=True))
-    return error, spread
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis=1)[:, : len(rows)], *parts)
 
 
 def calibrate(
     world: World, state: WorldState, scales: Scales, replay: Replay, unseen: np.ndarray, scale_noise: bool
 ) -> WorldState:
     """Update the running error, and with `scale_noise` the factor on the model's noise."""
-    error, spread = (part[np.asarray(state.elites)] for part in measure(world, state, scales, replay, unseen))
+    error, spread, _ = (
+        part[np.asarray(state.elites)] for part in measure(world, state, scales, replay, unseen)
+    )
     size = _deviation(error) * np.asarray(scales.outcome.deviation)
     state = state._replace(error=_blend(state.error, size, len(unseen)))
     if not scale_noise:
@@ -43,8 +42,8 @@ def calibrate(
 
 
 @partial(jax.jit, static_argnums=0)
-def _measure_chunk(world: World, members: tuple, scales: Scales, batch: tuple) -> tuple[jax.Array, jax.Array]:
-    return jax.vmap(world.error_and_spread, (0, None, None))(members, scales, batch)  # type: ignore[arg-type]
+def _measure_chunk(world: World, members: tuple, scales: Scales, batch: tuple) -> Misses:
+    return jax.vmap(world.misses, (0, None, None))(members, scales, batch)  # type: ignore[arg-type]
 
 
 def _deviation(values: np.ndarray) -> np.ndarray:

@@ -64,9 +64,11 @@ class Fitter:
         if not holdout.any():
             return self._train(state, scales, replay, training, steps, rng)
 
+        learns_ends = self.world.termination_rule is None and replay.first_terminal < rows
+
         def score(state: FitState) -> np.ndarray:
-            error, _ = measure(self.world, state.world, scales, replay, np.flatnonzero(holdout))
-            return np.square(error).mean(axis=(1, 2))
+            error, _, ends = measure(self.world, state.world, scales, replay, np.flatnonzero(holdout))
+            return np.square(error).mean(axis=(1, 2)) + learns_ends * np.square(ends).mean(axis=1)
 
         epoch = min(steps, _calls(len(training) / self.batch_size) * STEPS_PER_CALL)
         best, best_score, stale_epochs = jax.tree.map(np.array, state.world.members), score(state), 0

@@ -26,6 +26,12 @@ class WorldState(NamedTuple):
     error: Array  # per outcome, the size of the error on unseen data, in the user's units
 
 
+class Misses(NamedTuple):
+    error: Array  # per row and outcome, in scaled units
+    spread: Array  # the model's own uncalibrated noise, likewise
+    termination: Array  # per row, the predicted chance of an end less the real flag
+
+
 @dataclass(frozen=True)
 class World:
     model: Model
@@ -69,12 +75,12 @@ class World:
             )
         return loss
 
-    def error_and_spread(self, member: Layers, scales: Scales, batch: Batch) -> tuple[Array, Array]:
-        """One member's error and its own uncalibrated noise, per row and outcome, in scaled units."""
-        output, _ = self.forward(member, scales, batch.obs, batch.action)
+    def misses(self, member: Layers, scales: Scales, batch: Batch) -> Misses:
+        output, logit = self.forward(member, scales, batch.obs, batch.action)
         target = scales.outcome(outcome_of(batch))
         centre = self.model.sample(output, jnp.zeros_like(target))
-        return centre - target, self.model.sample(output, jnp.ones_like(target)) - centre
+        spread = self.model.sample(output, jnp.ones_like(target)) - centre
+        return Misses(centre - target, spread, jax.nn.sigmoid(logit) - batch.terminated)
 
     def step(self, state: WorldState, scales: Scales, obs: Array, action: Array, noise: Array) -> Batch:
         """Imagine one transition per row, differentiably. `noise` is standard normal, one per outcome.

@@ -29,8 +29,6 @@ def resolve(given: Config, interface: Interface, task: Task | None, time_limit: 
     elif chosen["model"] != "none":
         # MBPO's raw targets suit its own tasks. Elsewhere one large column can end the model's fit early.
         settings["standardise"] = True
-    # A squared error on raw targets neglects columns that change little, such as Hopper's torso angle.
-    settings["model_scale_targets"] = chosen["model"] == "deterministic"
     settings |= {"columns": columns, "max_episode_steps": episode_steps} | chosen
     config = Config(**_derived(settings, task) | settings)
     _check_together(config, interface, task)
