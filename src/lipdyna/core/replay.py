@@ -12,7 +12,7 @@ class Replay:
     def __init__(self, obs_size: int, action_size: int) -> None:
         self.obs_size = obs_size
         self.origin = np.zeros(obs_size)
-        self.first_terminal = np.inf  # the index of that row
+        self._first_terminal = np.inf
         self._rows = np.empty((1024, packed_width(obs_size, action_size)), np.float32)
         self._size = 0
 
@@ -24,7 +24,7 @@ class Replay:
         if not self._size:
             self.origin = rows.obs[0].copy()
         if rows.terminated.any():
-            self.first_terminal = min(self.first_terminal, self._size + rows.terminated.argmax())
+            self._first_terminal = min(self._first_terminal, self._size + rows.terminated.argmax())
         end = self._size + len(rows.reward)
         if end > len(self._rows):
             grown = np.empty((2 * end, self._rows.shape[1]), np.float32)
@@ -33,6 +33,10 @@ class Replay:
         centred = rows._replace(obs=rows.obs - self.origin, next_obs=rows.next_obs - self.origin)
         self._rows[self._size : end] = pack(centred)
         self._size = end
+
+    def has_terminal(self, rows: int) -> bool:
+        """Whether any of the first `rows` ends in a terminal state."""
+        return self._first_terminal < rows
 
     def __getitem__(self, rows: slice | np.ndarray) -> Batch:
         return unpack(self._rows[: self._size][rows], self.obs_size)

@@ -64,7 +64,7 @@ class Fitter:
         if not holdout.any():
             return self._train(state, scales, replay, training, steps, rng)
 
-        learns_ends = self.world.termination_rule is None and replay.first_terminal < rows
+        learns_ends = self.world.termination_rule is None and replay.has_terminal(rows)
 
         def score(state: FitState) -> np.ndarray:
             error, _, ends = measure(self.world, state.world, scales, replay, np.flatnonzero(holdout))

@@ -120,7 +120,7 @@ class Engine:
 
     def _lesson(self, rng: np.random.Generator) -> Lesson:
         world = self.state.model and self.state.model.world
-        if world is not None and self.replay.first_terminal < self.clock.rows:
+        if world is not None and self.replay.has_terminal(self.clock.rows):
             # Real errors persist from step to step and the policy seeks them out, so it falls more
             # often than calibrated noise predicts. Where nothing can fall, more noise only slows it.
             grown = min(1, self.clock.learned_steps / self.config.noise_margin_steps)
