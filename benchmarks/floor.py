@@ -1,7 +1,6 @@
 """The least time that a training step's matrix products can take."""
 
 import timeit
-from itertools import pairwise
 
 # Passes through a network: forward, to the inputs as well, and to the weights as well.
 FORWARD, TO_INPUTS, TO_WEIGHTS = 1, 2, 3
@@ -24,15 +23,17 @@ def seconds_per_multiply_add():
 
 def multiply_adds_per_step(config, actions):
     """Fits that stop early are left out, so the floor of the paper's methods errs low."""
+    from lipdyna.core.mlp import MLP
+    from lipdyna.training.assembly import build_model_network
 
-    def weights(inputs, width, depth, outputs):
-        return sum(rows * columns for rows, columns in pairwise([inputs, *[width] * depth, outputs]))
+    def weights(network, inputs, outputs):
+        return sum(rows * columns for rows, columns in network.shapes(inputs, outputs))
 
     columns, batch = config.columns, config.batch_size
-    actor = weights(columns, config.actor_width, config.depth, 2 * actions)
-    critics = CRITICS * weights(columns + actions, config.width, config.depth, 1)
+    actor = weights(MLP((config.actor_width,) * config.depth), columns, 2 * actions)
+    critics = CRITICS * weights(MLP((config.width,) * config.depth), columns + actions, 1)
     outcomes = (columns + 1) * (2 if config.model == "gaussian" else 1)
-    model = weights(columns + actions, config.model_width, config.model_depth, outcomes + 1)
+    model = weights(build_model_network(config), columns + actions, outcomes + 1)
     per_row = critics * (FORWARD + TO_INPUTS + TO_WEIGHTS)
     if config.learner == "value-gradient":
         per_row += config.horizon * model * TO_INPUTS + (config.horizon + 1) * actor * TO_WEIGHTS

@@ -10,6 +10,7 @@ import lipdyna
 from lipdyna.core.optimiser import Adam, Averaging
 from lipdyna.core.ring import Ring
 from lipdyna.dynamics.fitting import MAX_HOLDOUT_ROWS, held_out
+from lipdyna.dynamics.gated import GatedNetwork
 
 NOISE = np.array([0.05, 0.3])
 
@@ -62,7 +63,8 @@ def test_the_noise_margin_acts_from_the_first_terminal_state_on(terminal_row):
 def test_an_overconfident_model_has_its_weights_shrunk():
     def weight_norm(adapt_decay):
         rng = np.random.default_rng(0)
-        settings = TINY | {"model_steps": 300, "model_learning_rate": 0.02, "adapt_decay": adapt_decay}
+        fitting = {"model_steps": 300, "model_learning_rate": 0.02, "model_weight_decay": 0.1}
+        settings = TINY | fitting | {"adapt_decay": adapt_decay}
         with lipdyna.Agent(Probe.observation_space, Probe.action_space, **settings) as agent:
             for obs, next_obs in rng.uniform(-1, 1, (150, 2, 2)):
                 agent.observe(obs, rng.uniform(-1, 1, 1), rng.normal(), next_obs, False, True)
@@ -70,6 +72,13 @@ def test_an_overconfident_model_has_its_weights_shrunk():
         return np.linalg.norm(agent.engine.state.model.world.members[0].weight)
 
     assert weight_norm(True) < 0.9 * weight_norm(False)
+
+
+def test_a_gated_network_grows_only_linearly_far_from_its_data():
+    rng, network = np.random.default_rng(0), GatedNetwork(width=32, blocks=3)
+    layers, inputs = network.init(rng, 4, 3), rng.normal(size=(200, 4))
+    far, farther = (np.abs(network(layers, size * inputs)).mean() for size in (1e3, 1e4))
+    assert farther / far == pytest.approx(10, rel=0.05)
 
 
 @pytest.mark.parametrize(("steps", "rate"), [(10, 0.1), (1000, 0.002)])

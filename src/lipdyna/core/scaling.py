@@ -9,6 +9,8 @@ from lipdyna.core.types import Array
 
 # A column that was nearly constant can jump by any number of deviations.
 MAX_DEVIATIONS = 10.0
+# A steady scaling trails the data by at most this factor in deviation, and this many deviations in mean.
+MAX_LAG = 4.0
 RANGE_MARGIN = 0.1
 
 
@@ -33,6 +35,21 @@ class Standardiser(NamedTuple):
 
     def __call__(self, x: Array) -> Array:
         return ((x - self.mean) * self.gain).clip(-self.limit, self.limit)
+
+    def following(self, earlier: Self, growth: float) -> Self:
+        """The scaling nearest to this one whose deviation is at most `growth` times the earlier one.
+
+        A network trained under one scaling fails under another. One roll of an angle can raise its deviation
+        fourfold, and that must not reach the policy at once. The mean is held back likewise.
+        """
+        mean, deviation = (
+            np.where(earlier.gain > 0, *pair) for pair in zip(earlier[:2], self[:2], strict=True)
+        )
+        deviation = np.clip(growth * deviation, self.deviation / MAX_LAG, self.deviation)
+        lag = (mean - self.mean) / np.where(deviation > 0, deviation, 1)
+        mean = self.mean + np.sign(lag) * np.clip(np.abs(lag) - (growth - 1), 0, MAX_LAG) * deviation
+        gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+        return self._replace(mean=mean, deviation=deviation, gain=gain)
 
     def invert(self, standardised: Array) -> Array:
         return standardised * self.deviation + self.mean
@@ -65,6 +82,11 @@ class Scales(NamedTuple):
             reward_unit=np.asarray(reward_size if standardise and reward_size else 1, np.float32),
             obs_range=np.stack([visited.min(axis=0), visited.max(axis=0)]),
             reward_range=np.stack([data.reward.min(), data.reward.max()]),
+        )
+
+    def following(self, earlier: Self, growth: float) -> Self:
+        return self._replace(
+            obs=self.obs.following(earlier.obs, growth), inputs=self.inputs.following(earlier.inputs, growth)
         )
 
     def widened(self, earlier: Self) -> Self:

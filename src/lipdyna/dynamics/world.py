@@ -13,6 +13,7 @@ from lipdyna.core.mlp import MLP, Layers
 from lipdyna.core.scaling import Scales, clip_near, outcome_of
 from lipdyna.core.transitions import Batch
 from lipdyna.core.types import Array
+from lipdyna.dynamics.gated import GatedNetwork
 from lipdyna.dynamics.models import Model
 
 # Terminals are rare, so an untrained head should say "alive".
@@ -35,7 +36,7 @@ class Misses(NamedTuple):
 @dataclass(frozen=True)
 class World:
     model: Model
-    network: MLP
+    network: MLP | GatedNetwork
     obs_size: int
     action_size: int
     members: int = 1

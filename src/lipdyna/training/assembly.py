@@ -13,6 +13,7 @@ from lipdyna.core.mlp import MLP
 from lipdyna.core.optimiser import Adam, Averaging
 from lipdyna.core.types import Array
 from lipdyna.dynamics.fitting import Fitter
+from lipdyna.dynamics.gated import GatedNetwork
 from lipdyna.dynamics.models import Deterministic, Gaussian, Model
 from lipdyna.dynamics.world import World
 from lipdyna.envs.interface import Interface
@@ -95,9 +96,7 @@ def build_world(config: Config, interface: Interface, task: Task | None) -> Worl
         model=_component(
             config.model, built_in, Model, "an object with loss, sample and parameters_per_target"
         ),
-        network=MLP(
-            (config.model_width,) * config.model_depth, "silu", config.rms_norm, _output_gain(config)
-        ),
+        network=build_model_network(config),
         obs_size=config.columns,
         action_size=interface.free_actions,
         members=config.members,
@@ -108,10 +107,16 @@ def build_world(config: Config, interface: Interface, task: Task | None) -> Worl
     )
 
 
+def build_model_network(config: Config) -> MLP | GatedNetwork:
+    if config.model_gated:
+        return GatedNetwork(config.model_width, config.model_depth, _output_gain(config))
+    return MLP((config.model_width,) * config.model_depth, "silu", config.rms_norm, _output_gain(config))
+
+
 def build_fitter(config: Config, world: World) -> Fitter:
     return Fitter(
         world,
-        Adam(config.model_learning_rate, config.model_weight_decay),
+        Adam(config.model_learning_rate, config.model_weight_decay, config.model_gradient_norm),
         Averaging(config.model_averaging_rate, config.model_averaging_share),
         config.model_batch_size,
         config.model_holdout,

@@ -46,7 +46,8 @@ class Config:
     actor_width: int = number(1, 4096, "Units per hidden layer of the actor.")
     depth: int = number(0, 16, "Hidden layers of the actor and critics.")
     standardise: bool = switch("Free observations, rewards and model targets from the user's units.")
-    rms_norm: bool = switch("Normalise the hidden layers of every network.")
+    steady_scaling: bool = switch("Let the scaling of observations follow the data only gradually.")
+    rms_norm: bool = switch("Normalise the hidden layers of every network that is not gated.")
     actor_gradient_norm: float = number(0, 1e6, "Clip the actor's gradient to this norm; 0 for no clipping.")
     actor_averaging_rate: float = number(
         1e-6, 1, "How fast the saved policy follows the actor; 1 for at once."
@@ -77,9 +78,11 @@ class Config:
     reward: Any = choice(("learned",), "A learned head, or a function(obs, action, next_obs).", plug_in=True)
     refit_every: int = number(1, 100_000, "Real steps between refits of the model and the scaling.")
     model_width: int = number(1, 4096, "Units per hidden layer of the model.")
-    model_depth: int = number(0, 16, "Hidden layers of the model.")
+    model_depth: int = number(0, 16, "Hidden layers of the model, or its gated blocks.")
+    model_gated: bool = switch("Build the model from residual gated blocks, not plain layers.")
     model_learning_rate: float = number(0, 1, "AdamW's step size for the model.")
     model_weight_decay: float = number(0, 100, "AdamW's weight decay for the model.")
+    model_gradient_norm: float = number(0, 1e6, "Clip the model's gradient to this norm; 0 for no clipping.")
     model_batch_size: int = number(1, 16_384, "Rows per gradient step of each member.")
     model_steps: int = number(1, 1_000_000, "The most gradient steps of one refit.")
     model_first_steps: int = number(

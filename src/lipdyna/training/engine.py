@@ -30,6 +30,8 @@ from lipdyna.training.stopwatch import Stopwatch
 
 # Scales come from about this many rows, so that a refit costs the same however long the run.
 SCALING_ROWS = 20_000
+# With steady scaling, a deviation grows at most as this power of the number of rows.
+SCALING_PACE = 2
 CALIBRATION_ROWS = 1024
 # No true value exceeds max |reward| / (1 - discount). This many times as much is divergence.
 DIVERGED = 100
@@ -143,6 +145,8 @@ class Engine:
         )
         if fitted:
             scales = scales.widened(self.state.scales)
+            if self.config.steady_scaling:
+                scales = scales.following(self.state.scales, (rows / fitted) ** SCALING_PACE)
         self.state = self.state._replace(model=self._refit_model(scales, rng), scales=scales)
         self.state = self.state._replace(
             learner=self.learner.after_refit(self.state.learner, self._lesson(rng))

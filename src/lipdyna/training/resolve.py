@@ -11,8 +11,6 @@ from lipdyna.training.presets import BASE, DEFAULT_METHOD, METHODS
 
 DEFAULT_EPISODE_STEPS = 1000
 LONG_EPISODE_STEPS = 1000
-# From here on the model needs more room, and overfits its first ten thousand rows.
-MANY_COLUMNS = 40
 MAX_IMAGINED_ROWS = 20_000_000
 
 
@@ -42,16 +40,18 @@ def _from_sizes(columns: int, actions: int, episode_steps: int, learner: str) ->
             "entropy_target": -0.5 * actions,
             # Looking 100 steps ahead, a walker earns more by a lunge and a fall than by staying up.
             "discount": 0.995 if episode_steps >= LONG_EPISODE_STEPS else 0.99,
-            "model_width": 256 if columns >= MANY_COLUMNS else 192,
-            "adapt_decay": columns >= MANY_COLUMNS,
         }
     else:
         by_learner = {
             "warmup_steps": min(5000, 250 * (columns + actions)),
             "entropy_target": -actions,
-            "model_width": 200 if columns < 25 else 400,
         }
-    return by_learner | {"termination": "learned", "adversarial_weight": 0.1, "spectral_limit": 20}
+    return by_learner | {
+        "model_width": 200 if columns < 25 else 400,
+        "termination": "learned",
+        "adversarial_weight": 0.1,
+        "spectral_limit": 20,
+    }
 
 
 def _from_table(task: Task) -> dict[str, Any]:
