@@ -37,6 +37,8 @@ def multiply_adds_per_step(config, actions):
     per_row = critics * (FORWARD + TO_INPUTS + TO_WEIGHTS)
     if config.learner == "value-gradient":
         per_row += config.horizon * model * TO_INPUTS + (config.horizon + 1) * actor * TO_WEIGHTS
+        start_rows = config.start_horizon / 4 / (config.update_every * config.updates_per_step)
+        per_row += start_rows * (actor + model) * FORWARD
         per_refit = config.model_steps * config.model_batch_size * config.members * model * TO_WEIGHTS
     else:
         per_row += actor * (FORWARD + TO_WEIGHTS)

@@ -18,6 +18,11 @@ WARMUP_STEPS = 5000
 # Without a model every step costs the same. With one, the stretch must hold whole refits of every method.
 MODEL_FREE_STEPS, MODEL_BASED_STEPS = 40, 500
 SETTLING_STEPS = 10
+# Steps before the clock starts, steps timed, and settings. The default method is timed as it runs later on.
+STRETCHES = {
+    "sac": (SETTLING_STEPS, MODEL_FREE_STEPS, {"updates_per_step": 20}),
+    "value-gradient": (310, 800, {"head_start_steps": 0, "spread_refits_after": 1}),
+}
 
 
 def time_peer(name, task):
@@ -31,9 +36,8 @@ def time_peer(name, task):
 def time_method(method, task):
     import lipdyna
 
-    steps = MODEL_FREE_STEPS if method == "sac" else MODEL_BASED_STEPS
-    settings = {"updates_per_step": 20} if method == "sac" else {"head_start_steps": 0}
-    first, last_seen = WARMUP_STEPS + SETTLING_STEPS, {}
+    settling, steps, settings = STRETCHES.get(method, (SETTLING_STEPS, MODEL_BASED_STEPS, {}))
+    first, last_seen = WARMUP_STEPS + settling, {}
     with tempfile.TemporaryDirectory() as folder:
         run = lipdyna.train(
             task,

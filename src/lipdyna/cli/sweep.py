@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import tyro
 
 from lipdyna.cli.parsing import parse_with_settings
+from lipdyna.core.cores import usable_cores
 from lipdyna.core.errors import InputError, LipdynaError
 from lipdyna.training.config import Config, read_toml
 
@@ -79,7 +80,7 @@ def run_sweep(
         cluster |= {"array_parallelism": options.workers} if options.workers else {}
         cores, statuses = cluster.get("array_parallelism", len(runs)), slurm.run_on_slurm(due, out, cluster)
     else:
-        usable = len(local.usable_cores())
+        usable = len(usable_cores())
         cores, statuses = (
             min(options.workers or usable, usable),
             local.run_locally(due, options.workers or usable),

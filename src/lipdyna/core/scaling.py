@@ -26,12 +26,16 @@ class Standardiser(NamedTuple):
     def fit(cls, rows: np.ndarray, limit: float = MAX_DEVIATIONS) -> Self:
         deviation = rows.std(axis=0, dtype=np.float64)
         moves = (rows != rows[0]).any(axis=0) & (deviation > np.finfo(np.float32).tiny)
-        gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=moves)
-        return cls(*_float32(rows.mean(axis=0, dtype=np.float64), deviation * moves, gain, limit))
+        return cls.of(rows.mean(axis=0, dtype=np.float64), deviation * moves, limit)
+
+    @classmethod
+    def of(cls, mean: Array, deviation: Array, limit: Array) -> Self:
+        gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+        return cls(*(np.asarray(value, np.float32) for value in (mean, deviation, gain, limit)))
 
     @classmethod
     def shift(cls, mean: np.ndarray) -> Self:
-        return cls(*_float32(mean, np.ones_like(mean), np.ones_like(mean), np.inf))
+        return cls.of(mean, np.ones(len(mean)), np.inf)
 
     def __call__(self, x: Array) -> Array:
         return ((x - self.mean) * self.gain).clip(-self.limit, self.limit)
@@ -48,8 +52,7 @@ class Standardiser(NamedTuple):
         deviation = np.clip(growth * deviation, self.deviation / MAX_LAG, self.deviation)
         lag = (mean - self.mean) / np.where(deviation > 0, deviation, 1)
         mean = self.mean + np.sign(lag) * np.clip(np.abs(lag) - (growth - 1), 0, MAX_LAG) * deviation
-        gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
-        return self._replace(mean=mean, deviation=deviation, gain=gain)
+        return self.of(mean, deviation, self.limit)
 
     def invert(self, standardised: Array) -> Array:
         return standardised * self.deviation + self.mean
@@ -112,7 +115,3 @@ def clip_near(x: Array, seen_range: Array) -> Array:
     low, high = seen_range
     margin = RANGE_MARGIN * (high - low)
     return x.clip(low - margin, high + margin)
-
-
-def _float32(*values: Array) -> list[np.ndarray]:
-    return [np.asarray(value, np.float32) for value in values]

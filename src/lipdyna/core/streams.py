@@ -16,6 +16,7 @@ class Stream(IntEnum):
     LEARNING = 3
     EVALUATION = 4
     DIAGNOSTICS = 5
+    FITTING = 6
 
     def generator(self, seed: int, position: int = 0) -> np.random.Generator:
         return np.random.default_rng([seed, self.value, position])

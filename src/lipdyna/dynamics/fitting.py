@@ -59,18 +59,17 @@ class Fitter:
         self, state: FitState, scales: Scales, replay: Replay, rows: int, steps: int, rng: np.random.Generator
     ) -> FitState:
         """Take `steps` gradient steps on the first `rows` transitions, or fewer if a holdout says stop."""
-        holdout = held_out(rows, self.holdout)
-        training = np.flatnonzero(~holdout)
-        if not holdout.any():
-            return self._train(state, scales, replay, training, steps, rng)
+        if not self.holdout or not (holdout := held_out(rows, self.holdout)).any():
+            return self._train(state, scales, replay, range(rows), steps, rng)
 
+        training = np.flatnonzero(~holdout)
         learns_ends = self.world.termination_rule is None and replay.has_terminal(rows)
 
         def score(state: FitState) -> np.ndarray:
             error, _, ends = measure(self.world, state.world, scales, replay, np.flatnonzero(holdout))
             return np.square(error).mean(axis=(1, 2)) + learns_ends * np.square(ends).mean(axis=1)
 
-        epoch = min(steps, _calls(len(training) / self.batch_size) * STEPS_PER_CALL)
+        epoch = min(steps, calls(len(training) / self.batch_size) * STEPS_PER_CALL)
         best, best_score, stale_epochs = jax.tree.map(np.array, state.world.members), score(state), 0
         for done in range(0, steps, epoch):
             state = self._train(state, scales, replay, training, min(epoch, steps - done), rng)
@@ -96,7 +95,7 @@ class Fitter:
         state: FitState,
         scales: Scales,
         replay: Replay,
-        training: np.ndarray,
+        training: np.ndarray | range,
         steps: int,
         rng: np.random.Generator,
     ) -> FitState:
@@ -104,14 +103,15 @@ class Fitter:
         earliest[: round(self.recent_fraction * self.batch_size)] = max(0, len(training) - RECENT_ROWS)
         average, trained = state.world.members, state.trained
         decay = self.weight_decay(state.world)
-        for _ in range(_calls(steps)):
+        for _ in range(calls(steps)):
             picks = rng.integers(
                 earliest, len(training), (STEPS_PER_CALL, self.world.members, self.batch_size)
             )
-            average, trained = self._descend(average, trained, scales, replay[training[picks]], decay)
+            batches = replay[picks if isinstance(training, range) else training[picks]]
+            average, trained = self._descend(average, trained, scales, batches, decay)
         return FitState(state.world._replace(members=average), trained)
 
-    @partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
+    @partial(jax.jit, static_argnums=0, donate_argnums=2)
     def _descend(
         self, average: Layers, trained: Trained, scales: Scales, batches: Batch, decay: float
     ) -> tuple[Layers, Trained]:
@@ -133,5 +133,5 @@ class Fitter:
         return self.world.loss(member, scales, batch)
 
 
-def _calls(steps: float) -> int:
+def calls(steps: float) -> int:
     return int(np.ceil(steps / STEPS_PER_CALL))

@@ -15,15 +15,12 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from lipdyna.core.cores import usable_cores
 from lipdyna.experiments.plan import PlannedRun, Status
 from lipdyna.storage.files import writing
 
 POLL_SECONDS = 0.1
 CPU_TIMES = Path("/proc/stat")
-
-
-def usable_cores() -> list[int]:
-    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else list(range(os.cpu_count() or 1))
 
 
 def run_locally(runs: list[PlannedRun], workers: int) -> Generator[Status, None, None]:

@@ -77,6 +77,9 @@ class Config:
     )
     reward: Any = choice(("learned",), "A learned head, or a function(obs, action, next_obs).", plug_in=True)
     refit_every: int = number(1, 100_000, "Real steps between refits of the model and the scaling.")
+    spread_refits_after: int = number(
+        0, 10**9, "Steps of learning after which the model trains beside the policy; 0 for never."
+    )
     model_width: int = number(1, 4096, "Units per hidden layer of the model.")
     model_depth: int = number(0, 16, "Hidden layers of the model, or its gated blocks.")
     model_gated: bool = switch("Build the model from residual gated blocks, not plain layers.")

@@ -4,6 +4,9 @@ It does not matter when the engine is asked to learn. That is what lets a run ca
 checkpoint and its transition log, and arrive exactly where it was.
 """
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,12 +15,12 @@ import numpy as np
 
 from lipdyna.analysis.monitor import Monitor, Snapshot
 from lipdyna.core.compilation import use_compilation_cache
+from lipdyna.core.cores import usable_cores
 from lipdyna.core.errors import DivergenceError
 from lipdyna.core.replay import Replay
 from lipdyna.core.scaling import Scales
 from lipdyna.core.streams import Stream
 from lipdyna.core.transitions import Batch, packed_width, unpack
-from lipdyna.dynamics.calibration import calibrate
 from lipdyna.dynamics.fitting import FitState
 from lipdyna.envs.interface import Interface
 from lipdyna.envs.tasks import Task
@@ -25,14 +28,10 @@ from lipdyna.learners.base import LearnerState, Lesson, Report
 from lipdyna.learners.policy import Policy
 from lipdyna.training.assembly import build_fitter, build_learner, build_world
 from lipdyna.training.config import Config
+from lipdyna.training.refitting import ModelRefitter, refit_scales
 from lipdyna.training.schedule import Clock, Schedule
 from lipdyna.training.stopwatch import Stopwatch
 
-# Scales come from about this many rows, so that a refit costs the same however long the run.
-SCALING_ROWS = 20_000
-# With steady scaling, a deviation grows at most as this power of the number of rows.
-SCALING_PACE = 2
-CALIBRATION_ROWS = 1024
 # No true value exceeds max |reward| / (1 - discount). This many times as much is divergence.
 DIVERGED = 100
 DIAGNOSTICS_EVERY = 250
@@ -50,8 +49,9 @@ class Engine:
         self.config, self.interface = config, interface
         self.world = build_world(config, interface, task)
         self.learner = build_learner(config, interface, self.world)
-        self.fitter = build_fitter(config, self.world) if self.world else None
         self.replay = Replay(config.columns, interface.free_actions)
+        fitter = build_fitter(config, self.world) if self.world else None
+        self.refitter = ModelRefitter(config, fitter, self.replay) if fitter else None
         self.schedule = Schedule(config)
         self.clock = Clock()
         self.monitor = Monitor(self.learner.actor_critic, self.world)
@@ -61,9 +61,7 @@ class Engine:
             np.zeros((1, packed_width(config.columns, interface.free_actions)), "f"), config.columns
         )
         scales = Scales.fit(blank, self.replay.origin, config.standardise)
-        self.state = EngineState(
-            self.learner.init(rng), self.fitter.init(rng) if self.fitter else None, scales
-        )
+        self.state = EngineState(self.learner.init(rng), fitter.init(rng) if fitter else None, scales)
 
     def add(self, rows: Batch, imported: bool) -> None:
         self.replay.add(rows)
@@ -86,12 +84,13 @@ class Engine:
                 self._refit(rng)
                 jax.block_until_ready(self.state)
         updates = config.update_every * config.updates_per_step
-        with self.stopwatch.timing("policy_s"):
+        next_clock = self.schedule.after_round(clock, refit)
+        with self._spread_steps_alongside(next_clock), self.stopwatch.timing("policy_s"):
             learner, report = self.learner.improve(self.state.learner, self._lesson(rng), updates)
             self.state = self.state._replace(learner=learner)
             report = jax.device_get(report)
         self._check_for_divergence(report)
-        self.clock = self.schedule.after_round(clock, refit)
+        self.clock = next_clock
         return self._metrics(report) | diagnostics | self.stopwatch.totals() if refit or diagnostics else None
 
     def diagnostics(self) -> dict[str, float]:
@@ -138,35 +137,29 @@ class Engine:
         return refit and self.clock.refitted_at // DIAGNOSTICS_EVERY < now // DIAGNOSTICS_EVERY
 
     def _refit(self, rng: np.random.Generator) -> None:
-        rows, fitted = self.clock.rows, self.clock.fitted_rows
-        sample = np.union1d(np.arange(0, fitted, fitted // SCALING_ROWS + 1), np.arange(fitted, rows))
-        scales = Scales.fit(
-            self.replay[sample], self.replay.origin, self.config.standardise, self.config.model_scale_targets
-        )
-        if fitted:
-            scales = scales.widened(self.state.scales)
-            if self.config.steady_scaling:
-                scales = scales.following(self.state.scales, (rows / fitted) ** SCALING_PACE)
-        self.state = self.state._replace(model=self._refit_model(scales, rng), scales=scales)
-        self.state = self.state._replace(
-            learner=self.learner.after_refit(self.state.learner, self._lesson(rng))
-        )
+        learner, model, earlier = self.state
+        scales = refit_scales(self.config, self.replay, earlier, self.clock)
+        if self.refitter and model:
+            model = self.refitter.refit(model, earlier, scales, self.clock, rng)
+        self.state = EngineState(learner, model, scales)
+        self.state = self.state._replace(learner=self.learner.after_refit(learner, self._lesson(rng)))
 
-    def _refit_model(self, scales: Scales, rng: np.random.Generator) -> FitState | None:
-        config, model, model_scales = self.config, self.state.model, self.state.scales
-        if self.fitter is None or model is None:
-            return None
-        rows, fitted = self.clock.rows, self.clock.fitted_rows
-        if not fitted or rows - fitted > 2 * (config.refit_every + config.update_every):
-            # The start or an import: fit to most of it first, and keep the rest unseen for calibration.
-            fitted, model_scales = rows - min((rows - fitted) // 10, CALIBRATION_ROWS), scales
-            model = self.fitter.fit(model, scales, self.replay, fitted, config.model_first_steps, rng)
-        if unseen := range(max(fitted, rows - CALIBRATION_ROWS), rows):
-            world = calibrate(
-                self.fitter.world, model.world, model_scales, self.replay, np.array(unseen), config.calibrate
-            )
-            model = model._replace(world=world)
-        return self.fitter.fit(model, scales, self.replay, rows, config.model_steps, rng)
+    @contextmanager
+    def _spread_steps_alongside(self, clock: Clock) -> Iterator[None]:
+        """The model changes only on leaving, so a run does not depend on the number of cores."""
+        _, model, scales = self.state
+        if not (self.refitter and model and self.refitter.spread_steps(clock)):
+            yield
+            return
+        # JAX runs the calls of one thread in turn.
+        with ThreadPoolExecutor(1) as thread:
+            with self.stopwatch.timing("model_s"):
+                fitting = thread.submit(self.refitter.take_spread_steps, model, scales, clock)
+                if len(usable_cores()) == 1:
+                    fitting.result()
+            yield
+            with self.stopwatch.timing("model_s"):
+                self.state = self.state._replace(model=fitting.result())
 
     def _check_for_divergence(self, report: Report) -> None:
         scales = self.state.scales
