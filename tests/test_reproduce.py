@@ -52,6 +52,13 @@ def test_cost_follows_the_steps_after_the_warm_up_and_the_attack():
     assert pgd.core_seconds > 2 * fgsm.core_seconds
 
 
+@pytest.mark.parametrize("method", ["value-gradient", "single-det", "mbpo"])
+def test_cost_follows_the_members_of_the_model(method):
+    grid = {"env": "Hopper-v5", "method": method, "updates_per_step": 1, "members": [1, 7]}
+    one, seven = (run.core_seconds for run in plan(expand(grid), Path("out")))
+    assert START_SECONDS < one < seven / 2
+
+
 def test_the_command_lists_shows_and_prices(cli):
     assert all(name in cli("reproduce").out for name in EXPERIMENTS)
     assert "the nearest is 'hopper'" in cli("reproduce", "Hopper-v5").err

@@ -1,15 +1,15 @@
 """What a run is expected to cost on one core."""
 
 from lipdyna.training.config import Config
-from lipdyna.training.presets import BASE, DEFAULT_METHOD, METHODS
+from lipdyna.training.presets import BASE, METHODS
 
 # Milliseconds per step after the warm-up, for each preset at Hopper's size, rounded from docs/speed.md.
 # A preset that is not timed there has the figure of its nearest relative.
 STEP_MS = {
     "value-gradient": 12,
     "sac": 7,
-    "mbpo": 440,
-    "det-ensemble": 440,
+    "mbpo": 300,
+    "det-ensemble": 300,
     "single-prob": 170,
     "single-det": 170,
     "robust": 300,
@@ -19,20 +19,21 @@ STEP_MS = {
 }
 # Per update, for each step of the attack after its first.
 ATTACK_STEP_MS = 3
-# Per step of the default method, for each member of the model after its first.
-MEMBER_MS = 5
+# Per step of each learner, for each member of the model after its first.
+MEMBER_MS = {"value-gradient": 5, "sac": 20}
 START_SECONDS = 10
 
 
 def core_seconds(config: Config) -> float:
     """`config` is resolved. Other network sizes than the preset's are not allowed for."""
-    usual_updates = (BASE | METHODS[config.method])["updates_per_step"]
-    update_ms = STEP_MS[config.method] / usual_updates
+    preset = BASE | METHODS[config.method]
+    usual_ensemble_ms = MEMBER_MS[preset["learner"]] * (preset["members"] - 1)
+    update_ms = (STEP_MS[config.method] - usual_ensemble_ms) / preset["updates_per_step"]
     if config.regulariser == "adversarial":
         update_ms += ATTACK_STEP_MS * (config.adversarial_steps - 1) * config.adversarial_fraction
     step_ms = config.updates_per_step * update_ms
-    if config.method == DEFAULT_METHOD:
-        step_ms += MEMBER_MS * (config.members - 1)
+    if config.model != "none":
+        step_ms += MEMBER_MS[config.learner] * (config.members - 1)
     return START_SECONDS + max(config.steps - config.warmup_steps, 0) * step_ms / 1000
 
 
