@@ -12,7 +12,6 @@ from lipdyna.core.optimiser import Adam, Averaging, Trained
 from lipdyna.core.replay import Replay
 from lipdyna.core.scaling import Scales
 from lipdyna.core.transitions import Batch
-from lipdyna.core.types import Array
 from lipdyna.dynamics.calibration import measure
 from lipdyna.dynamics.world import World, WorldState
 
@@ -119,18 +118,18 @@ class Fitter:
 
         def step(carry: tuple[Layers, Trained], batch: Batch) -> tuple[tuple[Layers, Trained], None]:
             average, trained = carry
-            trained = optimiser.step(trained, jax.grad(self._loss)(trained.params, scales, batch))
+            trained = optimiser.step(trained, self._gradients(trained.params, scales, batch))
             return (self.averaging.step(average, trained), trained), None
 
         return jax.lax.scan(step, (average, trained), batches)[0]
 
-    def _loss(self, members: Layers, scales: Scales, batch: Batch) -> Array:
-        """The sum over the members, each on its own batch."""
-        if self.world.members > 1:
-            return jax.vmap(self.world.loss, (0, None, 0))(members, scales, batch).sum()
-        # On a CPU, mapping over an axis of length one costs a sixth of the step.
-        member, batch = jax.tree.map(lambda array: array[0], (members, batch))
-        return self.world.loss(member, scales, batch)
+    def _gradients(self, members: Layers, scales: Scales, batches: Batch) -> Layers:
+        """Each member on its own batch. A CPU is a fifth faster with one member at a time."""
+        gradient = jax.grad(self.world.loss)
+        together = None if jax.default_backend() == "cpu" else self.world.members
+        return jax.lax.map(
+            lambda pair: gradient(pair[0], scales, pair[1]), (members, batches), batch_size=together
+        )
 
 
 def calls(steps: float) -> int:
