@@ -15,7 +15,13 @@ from logs import random_log
 from peers import on_cores
 
 TASK, OBS, ACTIONS = "Hopper-v5", 11, 3
-SETTINGS = {"log_steps": 100, "head_start_steps": 0, "eval_episodes": 0, "model_first_steps": 200}
+SETTINGS = {
+    "log_steps": 100,
+    "head_start_steps": 0,
+    "eval_episodes": 0,
+    "model_first_steps": 200,
+    "spread_refits_after": 1,
+}
 # The first steps compile. The timed ones hold whole refits, and more checkpoints than a default run's.
 SETTLING_STEPS, TIMED_STEPS, CHECKPOINT_SECONDS = 300, 1000, 5
 LIPDYNA = [sys.executable, "-m", "lipdyna"]

@@ -7,7 +7,9 @@ import argparse
 import resource
 import tempfile
 import time
+from itertools import product
 
+import numpy as np
 from floor import multiply_adds_per_step, seconds_per_multiply_add
 from peers import PEERS, make_peer, on_cores
 
@@ -30,7 +32,7 @@ def time_peer(name, task):
     peer.learn(WARMUP_STEPS + SETTLING_STEPS)
     start = time.perf_counter()
     peer.learn(MODEL_FREE_STEPS, reset_num_timesteps=False)
-    return (time.perf_counter() - start) / MODEL_FREE_STEPS, None
+    return (time.perf_counter() - start) / MODEL_FREE_STEPS, np.nan
 
 
 def time_method(method, task):
@@ -65,17 +67,18 @@ def main():
     parser.add_argument("--tasks", nargs="+", default=TASKS)
     parser.add_argument("--contenders", nargs="+", default=CONTENDERS, help="ratios are to the first")
     parser.add_argument("--cores", nargs="+", type=int, default=[1])
+    parser.add_argument("--rounds", type=int, default=1, help="contenders take turns, and medians are shown")
     options = parser.parse_args()
+    entries = list(product(options.contenders, options.cores))
     print("task,contender,cores,ms_per_step,over_first,over_floor,peak_gb")
     for task in options.tasks:
-        first = None
-        for name in options.contenders:
-            for cores in options.cores:
-                seconds, floor, memory = on_cores(cores, measure, name, task)
-                first = first or seconds
-                over_floor = f"{seconds / floor:.2f}" if floor else ""
-                times = f"{seconds * 1e3:.1f},{seconds / first:.3f},{over_floor}"
-                print(f"{task},{name},{cores},{times},{memory:.2f}", flush=True)
+        rounds = np.array(
+            [[on_cores(cores, measure, name, task) for name, cores in entries] for _ in range(options.rounds)]
+        )
+        seconds, floors, memory = rounds.transpose(2, 0, 1)
+        columns = np.median([1e3 * seconds, seconds / seconds[:, :1], seconds / floors, memory], axis=1)
+        for (name, cores), figures in zip(entries, columns.T, strict=True):
+            print(task, name, cores, *(f"{figure:.3g}" for figure in figures), sep=",", flush=True)
 
 
 if __name__ == "__main__":

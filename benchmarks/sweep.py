@@ -1,8 +1,8 @@
-"""Time `lipdyna sweep` with two workers against one, and `lipdyna report` over 200 runs.
+"""Time `lipdyna sweep` with several workers against one, and `lipdyna report` over 200 runs.
 
-python benchmarks/sweep.py [--steps N] [--only sweep|report] [--keep DIR]
+python benchmarks/sweep.py [--steps N] [--workers N] [--method NAME] [--only sweep|report] [--keep DIR]
 
-The sweep needs two idle cores. The report's runs are made up, at the size of real 100,000-step runs.
+Each worker needs an idle core. The report's runs are made up, at the size of real 100,000-step runs.
 """
 
 import argparse
@@ -39,16 +39,17 @@ def timed(*arguments):
     return time.perf_counter() - began, sum(after[:2]) - sum(before[:2])
 
 
-def time_sweep(root, steps):
+def time_sweep(root, steps, workers, method):
     grid = root / "grid.toml"
-    grid.write_text(
-        f'env = "Hopper-v5"\nmethod = "sac"\nseed = [0, 1]\nwarmup_steps = 500\nsteps = {steps}\n'
-    )
+    grid.write_text(f'env = "Hopper-v5"\nmethod = "{method}"\nwarmup_steps = 500\nsteps = {steps}\n')
     # Otherwise the first timed sweep alone would pay for compilation.
-    timed("sweep", grid, "--out", root / "warm", "--seeds", 0, "--steps", 510)
-    one, two = (timed("sweep", grid, "--out", root / f"workers-{n}", "--workers", n)[0] for n in (1, 2))
-    print(f"sweep of 2 runs of {steps:,} steps: one worker {one:.1f} s, two workers {two:.1f} s")
-    print(f"throughput of two workers against one: {one / two:.2f}x")
+    timed("sweep", grid, "--out", root / "warm", "--steps", 510)
+    alone, together = (
+        timed("sweep", grid, "--out", root / f"workers-{n}", "--workers", n, "--seeds", *range(n))[0]
+        for n in (1, workers)
+    )
+    print(f"{method} for {steps:,} steps: one run {alone:.1f} s, {workers} at once {together:.1f} s")
+    print(f"throughput of {workers} workers against one: {workers * alone / together:.2f}x")
 
 
 def make_up_run(path, env, interface, method, seed):
@@ -92,6 +93,8 @@ def time_report(root):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--method", default="sac")
     parser.add_argument("--only", choices=("sweep", "report"))
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the runs and reports")
     options = parser.parse_args()
@@ -99,6 +102,6 @@ if __name__ == "__main__":
         root = options.keep or Path(scratch)
         root.mkdir(parents=True, exist_ok=True)
         if options.only != "report":
-            time_sweep(root, options.steps)
+            time_sweep(root, options.steps, options.workers, options.method)
         if options.only != "sweep":
             time_report(root)
