@@ -57,6 +57,17 @@ def undrawn(monkeypatch):
     monkeypatch.setattr(report, "_save", lambda *_: {"data": "", "width": 0})
 
 
+def test_a_run_that_is_older_than_a_setting_counts_as_one_with_it_off():
+    make_run("older", 100, seed=0, followed={"learner": "sac"})
+    make_run("off", 200, seed=1, followed={"learner": "sac", "noise_margin": 1.0})
+    make_run("on", 300, seed=2, followed={"learner": "sac", "noise_margin": 1.5})
+    (task,) = tasks()
+    assert {label: len(runs) for label, runs in task.variants.items()} == {
+        "robust, noise_margin=1": 2,
+        "robust, noise_margin=1.5": 1,
+    }
+
+
 def test_a_report_stands_alone_and_users_text_stays_text(cli):
     odd = '=<script>"$\\frac$'
     make_run("+a", 100, env=odd, reward=odd)

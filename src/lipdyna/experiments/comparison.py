@@ -10,6 +10,7 @@ import numpy as np
 
 from lipdyna.envs.tasks import TASKS
 from lipdyna.experiments.curves import RETURNS, Curves
+from lipdyna.training.presets import BASE
 from lipdyna.training.resuming import FREE_SETTINGS
 
 T = TypeVar("T")
@@ -61,7 +62,9 @@ def differing(runs: list[Curves]) -> list[str]:
 
 
 def setting_text(run: Curves, name: str) -> str:
-    value = run.settings.get(name, "unset")
+    # A run of lipdyna's that is older than a setting ran with it off. Another library's run has no settings.
+    older = BASE if "learner" in run.settings else {}
+    value = run.settings.get(name, older.get(name, "unset"))
     return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
 
 
