@@ -14,9 +14,9 @@ import jax
 import numpy as np
 
 from lipdyna.analysis.monitor import Monitor, Snapshot
-from lipdyna.core.compilation import use_compilation_cache
 from lipdyna.core.cores import usable_cores
 from lipdyna.core.errors import DivergenceError
+from lipdyna.core.jax_settings import configure_jax
 from lipdyna.core.replay import Replay
 from lipdyna.core.scaling import Scales
 from lipdyna.core.streams import Stream
@@ -45,7 +45,7 @@ class EngineState(NamedTuple):
 
 class Engine:
     def __init__(self, config: Config, interface: Interface, task: Task | None) -> None:
-        use_compilation_cache()
+        configure_jax()
         self.config, self.interface = config, interface
         self.world = build_world(config, interface, task)
         self.learner = build_learner(config, interface, self.world)

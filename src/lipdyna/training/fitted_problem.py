@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from lipdyna.analysis.monitor import ERROR_ROWS, Monitor, Snapshot
-from lipdyna.core.compilation import use_compilation_cache
 from lipdyna.core.errors import DivergenceError, InputError
+from lipdyna.core.jax_settings import configure_jax
 from lipdyna.core.replay import Replay
 from lipdyna.core.scaling import Scales
 from lipdyna.core.streams import Stream, draw_key
@@ -44,7 +44,7 @@ class FittedProblem:
     """A tenth of the transitions, at most 1,024, is kept from the model to measure its error on."""
 
     def __init__(self, config: Config, interface: Interface, task: Task | None) -> None:
-        use_compilation_cache()
+        configure_jax()
         world = build_world(config, interface, task)
         if world is None:
             raise InputError("value iteration needs a model")
