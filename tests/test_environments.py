@@ -16,7 +16,7 @@ import lipdyna
 MODULE = """
 import gymnasium, rigs
 instance = rigs.Rig()
-def make():
+def make() -> ImportedForTypeCheckersOnly:
     return rigs.Rig()
 gymnasium.register("Bench-v0", make)
 """

@@ -65,7 +65,7 @@ def main(arguments: list[str]) -> None:
         _print_paragraph(str(diagnosis))
 
 
-def _print_curves(diagnosis: "Diagnosis") -> None:
+def _print_curves(diagnosis: Diagnosis) -> None:
     from lipdyna.analysis.diagnosis import CURVES
 
     if checked := diagnosis.checked_on:
@@ -84,7 +84,7 @@ def _print_curves(diagnosis: "Diagnosis") -> None:
     print_table(rows, {"name": "", "first": "First logged", "recent": "Lately", "final": "Checked now"})
 
 
-def _print_model(diagnosis: "Diagnosis") -> None:
+def _print_model(diagnosis: Diagnosis) -> None:
     rows: dict[str, dict[str, Any]] = {}
     for row in diagnosis.prediction:
         rows.setdefault(row["name"], {"name": row["name"], "size": row["model"]})[f"k={row['steps']}"] = row[

@@ -42,7 +42,7 @@ class TrainingDisplay:
             if self._live:
                 self._progress.stop()
 
-    def __call__(self, agent: "Agent") -> None:
+    def __call__(self, agent: Agent) -> None:
         now, evaluation = time.monotonic(), agent.metrics.latest.get("evaluation")
         warming_up = agent.engine.schedule.warming_up
         news = evaluation is not self._evaluation or warming_up != self._warming_up
@@ -59,7 +59,7 @@ class TrainingDisplay:
         self._agent, self._refreshed, self._evaluation, self._warming_up = agent, now, evaluation, warming_up
         self._show(agent, plain_too=news or now - self._printed >= PLAIN_LINE_SECONDS)
 
-    def _show(self, agent: "Agent", plain_too: bool) -> None:
+    def _show(self, agent: Agent, plain_too: bool) -> None:
         line = self._line(agent)
         if self._live:
             self._progress.update(
@@ -70,7 +70,7 @@ class TrainingDisplay:
             print(line, flush=True)
             self._printed, self._last_line = time.monotonic(), line
 
-    def _line(self, agent: "Agent") -> str:
+    def _line(self, agent: Agent) -> str:
         parts = [f"step {agent.steps:,}/{agent.config.steps:,}"]
         if self._evaluation:
             parts.append(f"return {self._evaluation['eval_return']:.5g} at {self._evaluation['step']:,}")
@@ -87,7 +87,7 @@ class TrainingDisplay:
         return "  ".join(parts)
 
 
-def _backlog(agent: "Agent") -> int:
+def _backlog(agent: Agent) -> int:
     """Updates beyond the usual round: a head start, an import, or catching up from a checkpoint."""
     engine, config = agent.engine, agent.config
     unseen = engine.schedule.live_rows - engine.clock.live_rows if engine.updates else 0

@@ -3,20 +3,19 @@
 from collections.abc import Container
 from dataclasses import field, fields, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import tyro
 
 from lipdyna.core.errors import InputError, unknown_name
 from lipdyna.training.config import Config
 
-T = TypeVar("T")
 HELP = {"-h", "--help"}
 RunArgument = Annotated[tyro.conf.Positional[Path], tyro.conf.arg(metavar="RUN")]
 EnvArgument = Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="ENV")]
 
 
-def parse(command: str, options: type[T], arguments: list[str]) -> T:
+def parse[T](command: str, options: type[T], arguments: list[str]) -> T:
     """`options` is a dataclass, whose docstrings are the help."""
     flags = [f"--{option.name.replace('_', '-')}" for option in fields(options)]  # type: ignore[arg-type]
     for flag in (argument.split("=")[0] for argument in arguments if argument.startswith("--")):
@@ -27,7 +26,7 @@ def parse(command: str, options: type[T], arguments: list[str]) -> T:
     )
 
 
-def parse_with_settings(
+def parse_with_settings[T](
     command: str, options: type[T], arguments: list[str], listed: Container[str] | None = None
 ) -> tuple[T, Config]:
     """Also take `--config FILE.toml` and a flag per setting. Flags win over the file.

@@ -7,9 +7,10 @@ from lipdyna.core.errors import InputError
 
 
 @contextmanager
-def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+def needing_extra(extra: str, purpose: str, then: str = "") -> Iterator[None]:
     """Turn a failed import into the command that installs what is missing."""
     try:
         yield
     except ImportError as error:
-        raise InputError(f"{purpose} needs an extra: pip install 'lipdyna[{extra}]' ({error})") from error
+        command = f"pip install 'lipdyna[{extra}]'" + (then and f" && {then}")
+        raise InputError(f"{purpose} needs an extra: {command} ({error})") from error

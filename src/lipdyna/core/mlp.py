@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class Layer(NamedTuple):
         return x @ self.weight + self.bias
 
 
-Layers: TypeAlias = tuple[Layer, ...]
+type Layers = tuple[Layer, ...]
 
 
 def glorot_layers(rng: np.random.Generator, shapes: list[tuple[int, int]], output_gain: float) -> Layers:

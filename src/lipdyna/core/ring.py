@@ -18,7 +18,7 @@ class Ring(NamedTuple):
     def empty(cls, capacity: int, width: int) -> Self:
         return cls(np.zeros((capacity, width), np.float32), np.zeros((), np.int32), np.zeros((), np.int32))
 
-    def add(self, rows: Array, keep: Array) -> "Ring":
+    def add(self, rows: Array, keep: Array) -> Ring:
         """Write the rows marked in `keep`. The others, NaN included, never touch the store."""
         capacity, count = len(self.rows), keep.sum(dtype=jnp.int32)
         slots = jnp.where(keep, (self.cursor + jnp.cumsum(keep) - 1) % capacity, capacity)

@@ -53,7 +53,7 @@ class EpisodeTally(NamedTuple):
     over: bool = False
     last_obs: np.ndarray | None = None
 
-    def extended(self, rows: Transitions) -> "EpisodeTally":
+    def extended(self, rows: Transitions) -> EpisodeTally:
         ends = rows.episode_ends()
         start = np.flatnonzero(ends[:-1]).max(initial=-1) + 1
         goes_on = not start and not self.over and np.array_equal(rows.obs[0], self.last_obs)  # type: ignore[arg-type]

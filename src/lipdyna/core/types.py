@@ -1,6 +1,6 @@
 """Aliases for values that may be NumPy or JAX arrays, or trees of them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
-Array: TypeAlias = Any
-Tree: TypeAlias = Any
+type Array = Any
+type Tree = Any

@@ -113,14 +113,16 @@ class Interface:
             if not usable.all():
                 row, column = np.argwhere(~usable)[0]
                 name = names[field].names[column] if field in names else field
-                return row, f"{name} is {values[row, column]:g}, not a finite number within {MAX_MAGNITUDE:g}"
+                return int(
+                    row
+                ), f"{name} is {values[row, column]:g}, not a finite number within {MAX_MAGNITUDE:g}"
         low, high = self.bounds
         slack = BOUND_TOLERANCE * np.abs(self.bounds).max(axis=0)
         outside = (rows.action < low - slack) | (rows.action > high + slack)
         if outside.any():
             row, column = np.argwhere(outside)[0]
             value, name = rows.action[row, column], self.action.names[column]
-            return row, f"{name} is {value:g}, outside its bounds [{low[column]:g}, {high[column]:g}]"
+            return int(row), f"{name} is {value:g}, outside its bounds [{low[column]:g}, {high[column]:g}]"
         return None
 
     def to_batch(self, rows: Transitions, columns: int) -> Batch:

@@ -3,9 +3,10 @@
 import inspect
 import math
 import warnings
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 
@@ -13,7 +14,7 @@ from lipdyna.core.errors import InputError, unknown_name
 from lipdyna.core.extras import needing_extra
 from lipdyna.core.importing import import_object, name_of
 
-EnvSource: TypeAlias = str | gym.Env | Callable[..., gym.Env]
+type EnvSource = str | gym.Env | Callable[..., gym.Env]
 DM_CONTROL_ADAPTER = "shimmy.dm_control"
 
 
@@ -51,7 +52,10 @@ def make_registered(env_id: str, **options: Any) -> gym.Env:
     """The environment of an id in Gymnasium's registry. It imports no module that the id names."""
     if env_id.startswith("dm_control/"):
         # dm_control warns about a missing display as it is imported.
-        with needing_extra("dm-control", env_id), warnings.catch_warnings(action="ignore"):
+        with (
+            needing_extra("dm-control", env_id, then="pip install --no-deps dm-control"),
+            warnings.catch_warnings(action="ignore"),
+        ):
             import dm_control.suite  # noqa: F401
             import shimmy  # noqa: F401  (it registers the ids)
     if env_id not in gym.registry:
@@ -77,7 +81,8 @@ def _make_named(source: str, options: dict[str, Any]) -> Any:
 def _built(factory: Any, options: dict[str, Any]) -> Any:
     if not callable(factory):
         return factory
-    parameters = inspect.signature(factory).parameters
+    # Annotations may name what is imported only for type checkers.
+    parameters = inspect.signature(factory, annotation_format=Format.FORWARDREF).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     return factory(**{name: value for name, value in options.items() if takes_any or name in parameters})
 

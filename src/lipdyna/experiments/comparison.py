@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from lipdyna.experiments.curves import RETURNS, Curves
 from lipdyna.training.presets import BASE
 from lipdyna.training.resuming import FREE_SETTINGS
 
-T = TypeVar("T")
 # Runs that differ only in these are samples of the same thing.
 INCIDENTAL = frozenset({"seed", "eval_every", "eval_episodes", *FREE_SETTINGS})
 
@@ -35,7 +34,7 @@ class TaskRuns:
     def has(self, column: str) -> bool:
         return any(len(run.points(column)[0]) for run in self.runs)
 
-    def until(self, step: int) -> "TaskRuns":
+    def until(self, step: int) -> TaskRuns:
         cut = {label: [run.until(step) for run in runs] for label, runs in self.variants.items()}
         return TaskRuns(self.env, cut)
 
@@ -109,7 +108,7 @@ def _sortable(value: Any) -> tuple[float, str]:
     return (value, "") if isinstance(value, int | float) else (np.inf, str(value))
 
 
-def _grouped(runs: Iterable[Curves], key: Callable[[Curves], T]) -> dict[T, list[Curves]]:
+def _grouped[T](runs: Iterable[Curves], key: Callable[[Curves], T]) -> dict[T, list[Curves]]:
     groups = defaultdict(list)
     for run in runs:
         groups[key(run)].append(run)

@@ -45,7 +45,7 @@ class Curves:
         known = np.isfinite(self.columns[x]) & np.isfinite(self.columns[y])
         return self.columns[x][known], self.columns[y][known]
 
-    def until(self, step: int) -> "Curves":
+    def until(self, step: int) -> Curves:
         kept = self.columns["step"] <= step
         return replace(self, columns={name: values[kept] for name, values in self.columns.items()})
 

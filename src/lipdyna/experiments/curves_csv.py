@@ -81,7 +81,7 @@ def _curves(path: Path, key: tuple[str, ...], rows: list[tuple[int, dict[str, st
     line, about = next(((line, row) for line, row in rows if row.get("settings")), rows[0])
     try:
         settings = dict(json.loads(about.get("settings", "{}"))) | {"method": method, "seed": int(seed)}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{path}, line {line}: the seed or the settings of {name} are damaged") from None
     columns = dict(zip(COLUMNS, table.T, strict=True))
     return Curves(name, env, settings, about.get("given", "").split(), columns)

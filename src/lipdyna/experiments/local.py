@@ -23,7 +23,7 @@ POLL_SECONDS = 0.1
 CPU_TIMES = Path("/proc/stat")
 
 
-def run_locally(runs: list[PlannedRun], workers: int) -> Generator[Status, None, None]:
+def run_locally(runs: list[PlannedRun], workers: int) -> Generator[Status]:
     """Yields often. When the iterator is closed, each worker saves its run and ends."""
     waiting = deque(runs)
     active: dict[subprocess.Popen, tuple[PlannedRun, int]] = {}

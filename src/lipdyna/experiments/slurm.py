@@ -57,9 +57,7 @@ def parameters(table: Any) -> dict[str, Any]:
     return DEFAULTS | given | {"additional_parameters": flags}
 
 
-def run_on_slurm(
-    runs: list[PlannedRun], out: Path, settings: Mapping[str, Any]
-) -> Generator[Status, None, None]:
+def run_on_slurm(runs: list[PlannedRun], out: Path, settings: Mapping[str, Any]) -> Generator[Status]:
     """Submit the runs that are not in the queue already, and watch. The jobs outlive the iterator."""
     if not runs:
         return

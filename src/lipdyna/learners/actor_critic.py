@@ -107,7 +107,7 @@ class ActorCritic:
         gradients, total = jax.grad(loss, has_aux=True)(networks.critics.params)
         trained = self.critic_optimiser.step(networks.critics, gradients)
         critics, states = zip(
-            *map(self.regulariser.project, trained.params, networks.regulariser), strict=True
+            *map(self.regulariser.project, trained.params, networks.regulariser, strict=True), strict=True
         )
         unit = self.value_scale * scales.reward_unit
         mean = CriticReport(

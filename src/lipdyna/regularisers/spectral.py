@@ -30,7 +30,9 @@ class SpectralClipping(Regulariser):
         return tuple(vector / np.linalg.norm(vector) for vector in vectors)
 
     def project(self, layers: Layers, state: tuple[Array, ...]) -> tuple[Layers, tuple[Array, ...]]:
-        norms, vectors = zip(*map(power_iteration, (layer.weight for layer in layers), state), strict=True)
+        norms, vectors = zip(
+            *map(power_iteration, (layer.weight for layer in layers), state, strict=True), strict=True
+        )
         clipped = (
             layer._replace(weight=layer.weight / jnp.maximum(1, norm / self.limit))
             for layer, norm in zip(layers, norms, strict=True)

@@ -62,5 +62,5 @@ def _from_uniform_states(env: gym.Env, rows: int, rng: np.random.Generator) -> T
         simulator.set_state(*np.split(state, 2))
         return simulator.step(push)[:3]
 
-    next_obs, reward, terminated = map(np.array, zip(*map(outcome, obs, action), strict=True))
+    next_obs, reward, terminated = map(np.array, zip(*map(outcome, obs, action, strict=True), strict=True))
     return Transitions(obs, action, reward.astype(float), next_obs, terminated, truncated=~terminated)

@@ -46,7 +46,7 @@ class Iterations:
     inner_steps: int = 50
     """The paper's H: gradient steps of the policy, and then of Q, in each iteration."""
 
-    def checked(self, config: Config) -> "Iterations":
+    def checked(self, config: Config) -> Iterations:
         iterations = Rule("", 1, 1_000_000).check("iterations", int, self.iterations)
         inner_steps = Rule("", 1, 10_000).check("inner_steps", int, self.inner_steps)
         if inner_steps * config.batch_size * config.columns > MAX_VALUES_PER_ITERATION:

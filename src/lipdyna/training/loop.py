@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 
@@ -27,7 +27,7 @@ from lipdyna.training.run import Run, load
 from lipdyna.training.signals import deferred_stop
 
 log = logging.getLogger("lipdyna")
-Controller: TypeAlias = Callable[[Any], Any]
+type Controller = Callable[[Any], Any]
 
 
 def train(

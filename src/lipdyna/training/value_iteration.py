@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import gymnasium as gym
 
@@ -23,7 +23,7 @@ from lipdyna.training.iteration_settings import DEFAULTS, PENDULUM_DEFAULTS, Ite
 from lipdyna.training.resolve import resolve
 from lipdyna.training.run import Run, load
 
-Source: TypeAlias = EnvSource | Run | Path
+type Source = EnvSource | Run | Path
 
 
 def value_iteration(

@@ -50,7 +50,7 @@ def require_discrete_values(steps: Steps, layout: Layout) -> None:
                 )
 
 
-def _steps(block: Block, columns: Columns, numbers: "_Numbers") -> Steps:
+def _steps(block: Block, columns: Columns, numbers: _Numbers) -> Steps:
     flags, size = columns.of("terminated", "truncated"), len(block.rows)
     read = {position: numbers.read(block, position) for position in [*columns.numeric, *flags]}
     no_numbers = np.all([np.isnan(read[position][0]) for position in columns.numeric], axis=0)
@@ -61,7 +61,7 @@ def _steps(block: Block, columns: Columns, numbers: "_Numbers") -> Steps:
             unreadable = unreadable | ~(np.isnan(values) | (values == 0) | (values == 1))
         if len(bad := np.flatnonzero(unreadable & usable)):
             kind = "0, 1, true or false" if position in flags else "a plain number"
-            raise InputError(f"{_cell(block, columns, position, bad[0])}, not {kind}")
+            raise InputError(f"{_cell(block, columns, position, int(bad[0]))}, not {kind}")
     parsed = {position: values for position, (values, _) in read.items()}
     by_role = {}
     for role, positions in columns.roles.items():
@@ -149,7 +149,7 @@ def _times(
     seconds = (3600 * clock[:, 0].fill_null(0) + 60 * clock[:, 1] + clock[:, 2]).to_numpy()
     if len(bad := np.flatnonzero(unreadable & np.isnan(seconds))):
         raise InputError(
-            f"{_cell(block, columns, position, bad[0])}, not a number or a time of day; "
+            f"{_cell(block, columns, position, int(bad[0]))}, not a number or a time of day; "
             f'name another column with {option("time")}, or "" for none'
         )
     return seconds
