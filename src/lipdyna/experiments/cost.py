@@ -3,7 +3,7 @@
 from lipdyna.training.config import Config
 from lipdyna.training.presets import BASE, METHODS
 
-# Milliseconds per step after the warm-up, for each preset at Hopper's size, rounded from docs/speed.md.
+# Milliseconds per step after the warm-up, at Hopper's size on Zen 4, in the ratios of docs/speed.md.
 # A preset that is not timed there has the figure of its nearest relative.
 STEP_MS = {
     "value-gradient": 12,
