@@ -114,6 +114,14 @@ def test_the_models_targets_can_be_scaled_alone(scaled):
     assert (agent.engine.state.scales.inputs.gain == 1).all()
 
 
+@pytest.mark.parametrize("fixed", [True, False])
+def test_the_temperature_can_be_fixed(fixed):
+    settings = TINY | {"method": "sac", "initial_temperature": 0.2, "fixed_temperature": fixed}
+    run = lipdyna.train("Pendulum-v1", **settings)
+    temperatures = [row["temperature"] for row in run.metrics if "temperature" in row]
+    assert (temperatures[-1] == pytest.approx(0.2)) == fixed
+
+
 def test_a_changed_benchmark_task_does_not_get_the_stock_termination_rule():
     env = gym.make("Hopper-v5", healthy_z_range=(0.1, 5))
     run = lipdyna.train(env, method="robust", **TINY | {"steps": 0})

@@ -61,7 +61,7 @@ def build_actor_critic(config: Config, interface: Interface) -> ActorCritic:
         regulariser=build_regulariser(config),
         actor_optimiser=replace(adam, max_gradient_norm=config.actor_gradient_norm),
         critic_optimiser=adam,
-        temperature_optimiser=Adam(config.learning_rate),
+        temperature_optimiser=Adam(0 if config.fixed_temperature else config.learning_rate),
         actor_averaging=Averaging(config.actor_averaging_rate, config.actor_averaging_share),
         discount=config.discount,
         target_rate=config.target_rate,

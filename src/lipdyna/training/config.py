@@ -42,6 +42,7 @@ class Config:
     target_rate: float = number(0, 1, "How far the target critics move per update.")
     entropy_target: float = number(-10_000, 355, "The policy's wanted entropy, for actions in [-1, 1].")
     initial_temperature: float = number(1e-9, 1000, "The weight of entropy at the start.")
+    fixed_temperature: bool = switch("Keep that weight, and do not steer the entropy to its target.")
     width: int = number(1, 4096, "Units per hidden layer of the critics.")
     actor_width: int = number(1, 4096, "Units per hidden layer of the actor.")
     depth: int = number(0, 16, "Hidden layers of the actor and critics.")

@@ -23,6 +23,7 @@ BASE: dict[str, Any] = {
     "settle_after": 0,
     "target_rate": 0.005,
     "initial_temperature": 1.0,
+    "fixed_temperature": False,
     "width": 256,
     "depth": 2,
     "standardise": False,
