@@ -24,6 +24,7 @@ SETTLING_STEPS = 10
 STRETCHES = {
     "sac": (SETTLING_STEPS, MODEL_FREE_STEPS, {"updates_per_step": 20}),
     "value-gradient": (310, 800, {"head_start_steps": 0, "spread_refits_after": 1}),
+    "robust-pgd-20": (SETTLING_STEPS, MODEL_BASED_STEPS, {"method": "robust", "adversarial_steps": 20}),
 }
 
 
@@ -35,21 +36,20 @@ def time_peer(name, task):
     return (time.perf_counter() - start) / MODEL_FREE_STEPS, np.nan
 
 
-def time_method(method, task):
+def time_method(name, task):
     import lipdyna
 
-    settling, steps, settings = STRETCHES.get(method, (SETTLING_STEPS, MODEL_BASED_STEPS, {}))
+    settling, steps, settings = STRETCHES.get(name, (SETTLING_STEPS, MODEL_BASED_STEPS, {}))
     first, last_seen = WARMUP_STEPS + settling, {}
     with tempfile.TemporaryDirectory() as folder:
         run = lipdyna.train(
             task,
-            method=method,
             steps=first + steps,
             warmup_steps=WARMUP_STEPS,
             eval_episodes=0,
             out=folder,
             on_progress=lambda agent: last_seen.update({agent.steps: time.perf_counter()}),
-            **settings,
+            **{"method": name} | settings,
         )
         floor = (
             multiply_adds_per_step(run.config, run.transitions.action.shape[1]) * seconds_per_multiply_add()
